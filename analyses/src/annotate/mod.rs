@@ -1,0 +1,1 @@
+//! The share of each source line and instruction in a function.

@@ -1,0 +1,122 @@
+//! Applies a filter. Each name, thread and function is tested once, and samples then look the answer up.
+
+use std::ops::RangeInclusive;
+
+use perfdig_parser::{Header, SampleFormat};
+use regex::Regex;
+
+use super::{Filter, find_events};
+use crate::error::Error;
+use crate::profile::{EventId, Function, Id, Profile, Sample};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Shown,
+    /// Not shown, but part of the total that percentages are of.
+    Hidden,
+    HiddenGuest,
+    Discarded,
+}
+
+#[derive(Clone, Copy, Default)]
+struct FunctionTest {
+    is_listed: bool,
+    is_focus: bool,
+    is_ignored: bool,
+}
+
+pub(crate) struct Matcher<'filter> {
+    filter: &'filter Filter,
+    events: Vec<EventId>,
+    windows: Option<Vec<RangeInclusive<u64>>>,
+    /// Whether any test needs the tables below.
+    tests_rows: bool,
+    names: Vec<bool>,
+    threads: Vec<bool>,
+    functions: Vec<FunctionTest>,
+}
+
+fn allows<T: PartialEq>(list: &[T], value: &T) -> bool {
+    list.is_empty() || list.contains(value)
+}
+
+impl<'filter> Matcher<'filter> {
+    pub fn new(filter: &'filter Filter, header: &Header) -> Result<Self, Error> {
+        let require = |is_used: bool, field, what: &str| {
+            let is_recorded = header.events.iter().any(|event| !event.attr.is_dummy() && event.attr.samples(field));
+            if is_used && !is_recorded {
+                Err(Error::Unanswerable(format!("the samples do not say {what}")))
+            } else {
+                Ok(())
+            }
+        };
+        require(filter.cpus.is_some(), SampleFormat::CPU, "which CPU they ran on; record with --sample-cpu")?;
+        require(filter.times.is_some(), SampleFormat::TIME, "when they were taken; record with -T")?;
+        let no_span = || {
+            let advice = "the recording does not state its first and last sample time, so give --time in seconds";
+            Error::Unanswerable(format!("{advice}; `perfdig info` shows the range"))
+        };
+        let span = header.features.sample_times.filter(|&(first, last)| first < last);
+        let windows = filter.times.as_ref().map(|times| times.resolve(span).ok_or_else(no_span)).transpose()?;
+        let events: Vec<_> = filter.events.iter().map(|name| find_events(header, name)).collect::<Result<_, _>>()?;
+        let lists = [&filter.comms, &filter.dsos, &filter.symbols].iter().any(|list| !list.is_empty());
+        let tests_rows = lists || !filter.pids.is_empty() || !filter.tids.is_empty() || filter.tests_stacks();
+        let (names, threads, functions) = Default::default();
+        Ok(Self { filter, events: events.concat(), windows, tests_rows, names, threads, functions })
+    }
+
+    /// Tests the rows that are new since the last call.
+    pub fn catch_up(&mut self, profile: &Profile) {
+        if !self.tests_rows {
+            return;
+        }
+        let filter = self.filter;
+        self.names.extend(profile.names.since(self.names.len()).iter().map(|name| allows(&filter.comms, &name.text)));
+        let threads = profile.threads.since(self.threads.len()).iter();
+        self.threads
+            .extend(threads.map(|thread| allows(&filter.pids, &thread.pid) && allows(&filter.tids, &thread.tid)));
+        let test = |function: &Function| {
+            let binary = &profile.binaries[function.binary];
+            let matches = |regex: &Option<Regex>| {
+                regex.as_ref().is_some_and(|regex| regex.is_match(&function.name) || regex.is_match(&binary.name))
+            };
+            let is_in_dso = allows(&filter.dsos, &binary.name) || allows(&filter.dsos, &binary.path);
+            let is_listed = is_in_dso && allows(&filter.symbols, &function.name);
+            FunctionTest { is_listed, is_focus: matches(&filter.focus), is_ignored: matches(&filter.ignore) }
+        };
+        self.functions.extend(profile.functions.since(self.functions.len()).iter().map(test));
+    }
+
+    /// Whether the time and CPU pass, as far as they are known.
+    #[inline]
+    pub fn is_in_window(&self, time: Option<u64>, cpu: Option<u32>) -> bool {
+        self.filter.cpus.as_ref().zip(cpu).is_none_or(|(cpus, cpu)| cpus.contains(cpu))
+            && self.windows.as_ref().zip(time).is_none_or(|(windows, time)| windows.iter().any(|w| w.contains(&time)))
+    }
+
+    #[inline]
+    pub fn judge(&self, profile: &Profile, sample: &Sample) -> Verdict {
+        if !allows(&self.events, &sample.event)
+            || !self.is_in_window(sample.time, sample.cpu)
+            || (self.filter.hide_unresolved && !profile.function_at(sample.frame).is_named())
+        {
+            Verdict::Discarded
+        } else if sample.mode.is_guest() && !self.filter.guests {
+            Verdict::HiddenGuest
+        } else if self.tests_rows && !self.passes_rows(profile, sample) {
+            Verdict::Hidden
+        } else {
+            Verdict::Shown
+        }
+    }
+
+    fn passes_rows(&self, profile: &Profile, sample: &Sample) -> bool {
+        let calls = profile.path(sample.frame, sample.stack).flat_map(|frame| profile.calls(frame));
+        let on_stack = || calls.clone().map(|call| self.functions[call.function.index()]);
+        self.names[sample.name.index()]
+            && self.threads[sample.thread.index()]
+            && self.functions[profile.frames[sample.frame].call.function.index()].is_listed
+            && (self.filter.focus.is_none() || on_stack().any(|test| test.is_focus))
+            && (self.filter.ignore.is_none() || !on_stack().any(|test| test.is_ignored))
+    }
+}

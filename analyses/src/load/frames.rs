@@ -1,0 +1,184 @@
+//! Finds the id of each address, and adds the frames, mappings and binaries that are new.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use perfdig_parser::CpuMode;
+use perfdig_symbolizer::{self as symbolizer, BinaryKind, Machine, Space};
+
+use crate::profile::{Binary, BinaryId, Frame, FrameId, Id, Mapping, MappingId, Origin, Profile};
+
+/// Marks an id as a position in a draft's list of new frames.
+const NEW: u32 = 1 << 31;
+const UNMAPPED: u32 = u32::MAX;
+const CACHE_BITS: u32 = 15;
+
+/// What tells frames apart. `mapping` is the machine's index.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct FrameKey {
+    address: u64,
+    mapping: u32,
+    mode: CpuMode,
+    is_return_address: bool,
+}
+
+impl std::hash::Hash for FrameKey {
+    #[inline]
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_u64(self.address);
+        state.write_u64(u64::from(self.mapping) << 1 | u64::from(self.is_return_address));
+    }
+}
+
+/// The ids given out so far.
+#[derive(Default)]
+pub(super) struct FrameTable {
+    frames: HashMap<FrameKey, FrameId>,
+    /// By the machine's indices, which also cover what no sample hit. The default id means not yet added.
+    mappings: Vec<MappingId>,
+    binaries: Vec<BinaryId>,
+}
+
+impl FrameTable {
+    pub fn add(&mut self, key: FrameKey, machine: &Machine, profile: &mut Profile) -> FrameId {
+        let mapping = self.mapping(key.mapping, machine, profile);
+        let FrameKey { address, mode, is_return_address, .. } = key;
+        let frame = || profile.frames.push(Frame { address, mapping, mode, is_return_address, ..Frame::default() });
+        *self.frames.entry(key).or_insert_with(frame)
+    }
+
+    fn mapping(&mut self, index: u32, machine: &Machine, profile: &mut Profile) -> MappingId {
+        let Some(mapping) = machine.mappings().get(index as usize) else { return MappingId::default() };
+        self.mappings.resize(machine.mappings().len(), MappingId::default());
+        self.binaries.resize(machine.binaries().len(), BinaryId::default());
+        let (id, binary) = (&mut self.mappings[index as usize], &mut self.binaries[mapping.binary.index() as usize]);
+        if *binary == BinaryId::default() {
+            *binary = profile.binaries.push(describe(&mapping.binary));
+        }
+        if *id == MappingId::default() {
+            let (addresses, file_offset) = (mapping.addresses.clone(), mapping.file_offset.0);
+            *id = profile.mappings.push(Mapping { binary: *binary, addresses, file_offset });
+        }
+        *id
+    }
+}
+
+fn describe(binary: &Arc<symbolizer::Binary>) -> Binary {
+    let identity = binary.identity();
+    let origin = match identity.kind {
+        BinaryKind::File | BinaryKind::Vdso => Origin::User,
+        BinaryKind::Kernel { .. } | BinaryKind::Module { .. } | BinaryKind::KernelGenerated { .. } => Origin::Kernel,
+        BinaryKind::PerfMap { .. } | BinaryKind::JitDump { .. } => Origin::Jit,
+        BinaryKind::Anonymous => Origin::Unknown,
+    };
+    let (path, name) = (String::from_utf8_lossy(&identity.path).into_owned(), identity.short_name());
+    Binary { path, name, build_id: identity.build_id, origin, symbols: None, files: Some(binary.clone()) }
+}
+
+#[derive(Clone, Copy)]
+struct Slot {
+    address: u64,
+    /// The space's version, the mode and whether it is a return address.
+    tag: u32,
+    frame: FrameId,
+}
+
+/// One worker's latest answers, which spare most addresses the search of the maps and of the table.
+pub(super) struct FrameCache {
+    slots: Box<[Slot; 1 << CACHE_BITS]>,
+    /// The version of a space, a range in it, and the mapping there.
+    regions: [(u32, Range<u64>, u32); 4],
+    next_region: usize,
+}
+
+impl Default for FrameCache {
+    fn default() -> Self {
+        let slots = vec![Slot { address: 0, tag: u32::MAX, frame: FrameId::default() }; 1 << CACHE_BITS];
+        let slots = slots.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
+        Self { slots, regions: Default::default(), next_region: 0 }
+    }
+}
+
+/// Finds frames for one draft. Those that the table lacks get ids that [`NewFrames::complete`] later replaces.
+pub(super) struct FrameFinder<'run> {
+    table: &'run FrameTable,
+    cache: &'run mut FrameCache,
+    new: HashMap<FrameKey, FrameId>,
+    new_keys: Vec<FrameKey>,
+}
+
+impl<'run> FrameFinder<'run> {
+    pub fn new(table: &'run FrameTable, cache: &'run mut FrameCache) -> Self {
+        Self { table, cache, new: HashMap::default(), new_keys: Vec::new() }
+    }
+
+    #[inline]
+    pub fn find(&mut self, space: Space<'_>, mode: CpuMode, address: u64, is_return_address: bool) -> FrameId {
+        let tag = space.version() << 4 | (mode as u32) << 1 | u32::from(is_return_address);
+        let index =
+            ((address ^ u64::from(tag) << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
+        let slot = &self.cache.slots[index];
+        if slot.address == address && slot.tag == tag {
+            return slot.frame;
+        }
+        let frame = self.search(space, mode, address, is_return_address);
+        // Tags have room for 27 bits of version. Later spaces go without the cache.
+        if frame.0 & NEW == 0 && space.version() < 1 << 27 {
+            self.cache.slots[index] = Slot { address, tag, frame };
+        }
+        frame
+    }
+
+    fn search(&mut self, space: Space<'_>, mode: CpuMode, address: u64, is_return_address: bool) -> FrameId {
+        let key = FrameKey { address, mapping: self.mapping(space, address), mode, is_return_address };
+        self.table.frames.get(&key).copied().unwrap_or_else(|| {
+            *self.new.entry(key).or_insert_with(|| {
+                self.new_keys.push(key);
+                FrameId(NEW | (self.new_keys.len() - 1) as u32)
+            })
+        })
+    }
+
+    pub fn is_mapped(&mut self, space: Space<'_>, address: u64) -> bool {
+        self.mapping(space, address) != UNMAPPED
+    }
+
+    fn mapping(&mut self, space: Space<'_>, address: u64) -> u32 {
+        let cache = &mut *self.cache;
+        let known =
+            cache.regions.iter().find(|(version, range, _)| *version == space.version() && range.contains(&address));
+        if let Some(&(_, _, mapping)) = known {
+            return mapping;
+        }
+        let Some((range, mapping)) = space.find_region(address) else { return UNMAPPED };
+        cache.next_region = (cache.next_region + 1) % cache.regions.len();
+        cache.regions[cache.next_region] = (space.version(), range, mapping.index);
+        mapping.index
+    }
+
+    pub fn finish(self) -> NewFrames {
+        NewFrames { keys: self.new_keys, ids: Vec::new() }
+    }
+}
+
+/// The frames of one draft that the table lacked, in the order of their first use.
+#[derive(Default)]
+pub(super) struct NewFrames {
+    keys: Vec<FrameKey>,
+    ids: Vec<FrameId>,
+}
+
+impl NewFrames {
+    pub fn add_to(&mut self, table: &mut FrameTable, machine: &Machine, profile: &mut Profile) {
+        self.ids = self.keys.iter().map(|&key| table.add(key, machine, profile)).collect();
+    }
+
+    /// Replaces a stand-in with the id that [`Self::add_to`] got for it.
+    #[inline]
+    pub fn complete(&self, frame: &mut FrameId) {
+        if frame.0 & NEW != 0 {
+            *frame = self.ids[FrameId(frame.0 & !NEW).index()];
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The serial step: applies side records in order, and notes the state that each sample was taken in.
+
+use foldhash::HashMap;
+use perfdig_parser::sample::Sample;
+use perfdig_parser::side::SideRecord;
+use perfdig_parser::{AttrFlags, CpuMode, Header, Record, RecordKind, Run, SampleFormat};
+use perfdig_symbolizer::{Machine, Snapshot};
+
+use super::threads::{Running, Threads};
+use crate::needs::Needs;
+use crate::profile::{EventId, Id, Profile, SideEvent};
+
+/// Bounds on the work that one thread takes at a time.
+const SHARE_RECORDS: usize = 4096;
+const SHARE_BYTES: usize = 1 << 20;
+
+/// A thread at one moment, with the spaces that its addresses are in.
+#[derive(Clone, Copy)]
+pub(super) struct Context {
+    pub running: Running,
+    pub user: Snapshot,
+    /// The guest's kernel for a guest's sample, else the host's.
+    pub kernel: Snapshot,
+}
+
+/// A sample whose record has not been decoded yet.
+pub(super) struct Pending {
+    /// Its position in the run.
+    pub record: u32,
+    /// The event that it counts for, which for a member of a sampled group is not its record's.
+    pub event: EventId,
+    pub context: Context,
+    /// The counter's growth since the last sample, for events that read counters.
+    pub period: Option<u64>,
+}
+
+/// What becomes one batch.
+#[derive(Default)]
+pub(super) struct Share {
+    pub samples: Vec<Pending>,
+    pub side: Vec<SideEvent>,
+    bytes: usize,
+}
+
+pub(super) struct Replay {
+    pub machine: Machine,
+    pub unreadable_records: u64,
+    threads: Threads,
+    wanted_side: Vec<RecordKind>,
+    /// The last value of each counter, by its id and, where threads inherit it, the thread.
+    counters: HashMap<(u64, i32), u64>,
+}
+
+impl Replay {
+    pub fn new(machine: Machine, needs: &Needs) -> Self {
+        let (threads, counters) = Default::default();
+        Self { machine, unreadable_records: 0, threads, wanted_side: needs.side.clone(), counters }
+    }
+
+    pub fn run(&mut self, run: &Run, profile: &mut Profile) -> Vec<Share> {
+        self.machine.forget_snapshots();
+        let header = &**run.header();
+        let (mut shares, mut share) = (Vec::new(), Share::default());
+        for (index, record) in run.records().enumerate() {
+            self.machine.advance_to(record.time.unwrap_or(0));
+            if record.kind == RecordKind::SAMPLE {
+                self.sample(index as u32, &record, header, profile, &mut share.samples);
+            } else {
+                self.side(&record, header, profile, &mut share);
+            }
+            share.bytes += record.body.len();
+            if share.samples.len() + share.side.len() >= SHARE_RECORDS || share.bytes >= SHARE_BYTES {
+                let next = Share { samples: Vec::with_capacity(share.samples.len()), ..Share::default() };
+                shares.push(std::mem::replace(&mut share, next));
+            }
+        }
+        shares.push(share);
+        shares.retain(|share| !share.samples.is_empty() || !share.side.is_empty());
+        shares
+    }
+
+    #[inline]
+    fn sample(
+        &mut self,
+        index: u32,
+        record: &Record<'_>,
+        header: &Header,
+        profile: &mut Profile,
+        out: &mut Vec<Pending>,
+    ) {
+        let kernel_mode = if record.mode().is_guest() { CpuMode::GuestKernel } else { CpuMode::Kernel };
+        let context = Context {
+            running: self.threads.find(record.pid, record.tid, profile),
+            user: self.machine.snapshot(CpuMode::User, record.pid),
+            kernel: self.machine.snapshot(kernel_mode, record.pid),
+        };
+        let pending = |event, period| Pending { record: index, event: EventId::from_index(event), context, period };
+        let event = &header.events[record.event];
+        if !event.attr.samples(SampleFormat::READ) {
+            return out.push(pending(record.event, None));
+        }
+        let Ok(tail) = Sample::new(event, record.body, header.endian).tail() else {
+            self.unreadable_records += 1;
+            return;
+        };
+        let is_inherited = event.attr.flags.contains(AttrFlags::INHERIT);
+        for (id, value) in tail.counters.iter() {
+            // Without ids the values cannot be told apart, and the sample stands for itself alone.
+            let Some(id) = id else { return out.push(pending(record.event, None)) };
+            let before = self.counters.insert((id, if is_inherited { record.tid } else { -1 }), value).unwrap_or(0);
+            // A counter that went back belongs to a new thread with an old tid, and has counted from zero.
+            let growth = value.checked_sub(before).unwrap_or(value);
+            out.extend(header.events.index_of(id).filter(|_| growth > 0).map(|member| pending(member, Some(growth))));
+        }
+    }
+
+    fn side(&mut self, record: &Record<'_>, header: &Header, profile: &mut Profile, share: &mut Share) {
+        let Ok(side) = record.side(header.endian) else {
+            self.unreadable_records += 1;
+            return;
+        };
+        let (pid, tid) = self.apply(side, record, header, profile).unwrap_or((record.pid, record.tid));
+        if self.wanted_side.contains(&record.kind) {
+            let Running { thread, name } = self.threads.find(pid, tid, profile);
+            share.side.push(SideEvent {
+                position: share.samples.len() as u32,
+                kind: record.kind,
+                misc: record.misc,
+                event: EventId::from_index(record.event),
+                time: record.time,
+                cpu: header.events[record.event].trailer_cpu(record, header.endian),
+                thread,
+                name,
+                body: record.body.into(),
+            });
+        }
+    }
+
+    /// Returns the pid and tid that the record is about, if its body names them.
+    fn apply(
+        &mut self,
+        side: SideRecord<'_>,
+        record: &Record<'_>,
+        header: &Header,
+        profile: &mut Profile,
+    ) -> Option<(i32, i32)> {
+        let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
+        let totals = &mut profile.totals.events[record.event];
+        match side {
+            SideRecord::Mmap(map) => {
+                self.machine.map(&map, header);
+                return (map.pid != -1).then_some((map.pid, map.tid));
+            }
+            SideRecord::Comm { pid, tid, name, .. } => {
+                self.threads.rename(pid, tid, name, profile);
+                return Some((pid, tid));
+            }
+            SideRecord::Fork { task, was_running } => {
+                self.threads.fork(&task, profile);
+                self.machine.fork(&task, was_running);
+                return Some((task.pid, task.tid));
+            }
+            SideRecord::Exit(task) => return Some((task.pid, task.tid)),
+            SideRecord::Ksymbol(symbol) => self.machine.kernel_symbol(&symbol),
+            SideRecord::Cgroup { id, path } => {
+                profile.cgroups.insert(id, String::from_utf8_lossy(path).into_owned());
+            }
+            SideRecord::Lost { records, .. } => add(&mut totals.lost_records, records),
+            SideRecord::LostSamples { samples, filtered: true } => add(&mut totals.rejected_samples, samples),
+            SideRecord::LostSamples { samples, filtered: false } => add(&mut totals.lost_samples, samples),
+            _ => {}
+        }
+        None
+    }
+}

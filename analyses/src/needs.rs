@@ -1,0 +1,62 @@
+//! What a caller wants loaded. The loader skips the rest.
+
+use perfdig_parser::RecordKind;
+
+/// The parts of a profile to fill in. Times, threads, periods, sampled addresses and binaries always come.
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    /// Function names. Without them every frame is in its binary's unknown function.
+    pub symbols: bool,
+    /// Call stacks.
+    pub stacks: StackNeed,
+    /// The functions inlined at each frame.
+    pub inlined: bool,
+    /// The file and line of each frame.
+    pub lines: bool,
+    /// [`crate::Batch::details`].
+    pub details: bool,
+    /// Frames for the data addresses in the details.
+    pub data_symbols: bool,
+    /// [`crate::Batch::branches`].
+    pub branches: bool,
+    /// [`crate::Batch::payloads`].
+    pub payloads: bool,
+    /// The registers in a batch.
+    pub registers: bool,
+    /// The kinds of record to put in [`crate::Batch::side`].
+    pub side: Vec<RecordKind>,
+}
+
+impl Needs {
+    /// The function of each sample.
+    pub fn symbols() -> Self {
+        Self { symbols: true, ..Self::default() }
+    }
+
+    /// The function and the call stack of each sample, with ids that last.
+    pub fn stacks() -> Self {
+        Self { stacks: StackNeed::Kept, ..Self::symbols() }
+    }
+}
+
+/// Whether stacks are wanted, and for how long.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StackNeed {
+    /// Every sample gets the empty stack.
+    #[default]
+    None,
+    /// Stack ids may be good only for the batches that they come with, so memory need not grow.
+    Passing,
+    /// Equal stacks get one id, which stays good.
+    Kept,
+}
+
+/// How code with no symbol is grouped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unnamed {
+    /// By function, where an unwind table gives the bounds.
+    #[default]
+    Function,
+    /// Not at all: reports give each address a row, as perf does.
+    Address,
+}

@@ -1,0 +1,1 @@
+//! Every sample as text: perf's script.

@@ -1,0 +1,1 @@
+//! Reports on the scheduler, system calls, locks, memory and counters.

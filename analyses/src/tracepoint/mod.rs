@@ -1,0 +1,1 @@
+//! The payloads of tracepoints, as typed fields and as text.

@@ -1,0 +1,100 @@
+//! The flags that choose samples.
+
+use anyhow::{Context, Result};
+use clap::Args;
+use perfdig_analyses::Filter;
+use perfdig_analyses::filter::{CpuList, TimeWindows};
+use regex::Regex;
+
+#[derive(Args)]
+#[command(next_help_heading = "Filters")]
+pub struct FilterArgs {
+    /// Only this event; may be repeated
+    #[arg(long, value_name = "NAME")]
+    event: Vec<String>,
+    /// Only threads with these names. In this and the next two lists, file://PATH reads one item a line
+    #[arg(long, alias = "comm", value_name = "NAME,...")]
+    comms: Vec<String>,
+    /// Only samples in these binaries
+    #[arg(long, alias = "dso", value_name = "NAME,...")]
+    dsos: Vec<String>,
+    /// Only samples in these functions
+    #[arg(long, value_name = "NAME,...")]
+    symbols: Vec<String>,
+    /// Only these processes
+    #[arg(long, value_name = "PID,...", value_delimiter = ',')]
+    pid: Vec<i32>,
+    /// Only these threads
+    #[arg(long, value_name = "TID,...", value_delimiter = ',')]
+    tid: Vec<i32>,
+    /// Only these CPUs, as in 0,2-5
+    #[arg(long, value_name = "LIST")]
+    cpu: Option<CpuList>,
+    /// Only these times: START,STOP in seconds, or shares of the run such as 10%/2 or 0%-50%
+    #[arg(long, value_name = "RANGE")]
+    time: Option<TimeWindows>,
+    /// Only stacks with a function or binary that matches
+    #[arg(long, value_name = "REGEX", value_parser = regex)]
+    focus: Option<Regex>,
+    /// No stacks with a function or binary that matches
+    #[arg(long, value_name = "REGEX", value_parser = regex)]
+    ignore: Option<Regex>,
+    /// Only samples that have a symbol
+    #[arg(long)]
+    hide_unresolved: bool,
+    /// Also the samples of virtual machines
+    #[arg(long)]
+    guest: bool,
+}
+
+fn regex(pattern: &str) -> Result<Regex, regex::Error> {
+    Regex::new(pattern)
+}
+
+/// Splits at commas, but not at those inside the brackets of a name such as `map<int, long>::find`.
+fn split_list(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0_u32;
+    list.split(move |c| {
+        match c {
+            '<' | '(' => depth += 1,
+            '>' | ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        c == ',' && depth == 0
+    })
+}
+
+fn items(lists: &[String]) -> Result<Vec<String>> {
+    let mut items = Vec::new();
+    for item in lists.iter().flat_map(|list| split_list(list)) {
+        if let Some(path) = item.strip_prefix("file://") {
+            let text = std::fs::read_to_string(path).with_context(|| format!("cannot read the list {path}"))?;
+            let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+            let before = items.len();
+            items.extend(lines.map(str::to_owned));
+            anyhow::ensure!(items.len() > before, "the list {path} is empty");
+        } else {
+            items.push(item.trim().to_owned());
+        }
+    }
+    Ok(items)
+}
+
+impl FilterArgs {
+    pub fn to_filter(&self) -> Result<Filter> {
+        Ok(Filter {
+            events: self.event.clone(),
+            comms: items(&self.comms)?,
+            pids: self.pid.clone(),
+            tids: self.tid.clone(),
+            dsos: items(&self.dsos)?,
+            symbols: items(&self.symbols)?,
+            cpus: self.cpu.clone(),
+            times: self.time.clone(),
+            focus: self.focus.clone(),
+            ignore: self.ignore.clone(),
+            hide_unresolved: self.hide_unresolved,
+            guests: self.guest,
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! The commands. Each module holds the flags of its commands, and turns them into calls of the libraries.
+
+mod annotate;
+mod bundle;
+mod describe;
+mod diff;
+mod export;
+mod report;
+mod script;
+mod system;
+mod visual;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one value, made once")]
+pub enum Command {
+    #[command(flatten)]
+    Describe(describe::Command),
+    #[command(flatten)]
+    Report(report::Command),
+    #[command(flatten)]
+    Script(script::Command),
+    #[command(flatten)]
+    Annotate(annotate::Command),
+    #[command(flatten)]
+    Diff(diff::Command),
+    #[command(flatten)]
+    Bundle(bundle::Command),
+    #[command(flatten)]
+    Export(export::Command),
+    #[command(flatten)]
+    Visual(visual::Command),
+    #[command(flatten)]
+    System(system::Command),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Describe(command) => command.run(),
+            Self::Report(command) => command.run(),
+            Self::Script(command) => command.run(),
+            Self::Annotate(command) => command.run(),
+            Self::Diff(command) => command.run(),
+            Self::Bundle(command) => command.run(),
+            Self::Export(command) => command.run(),
+            Self::Visual(command) => command.run(),
+            Self::System(command) => command.run(),
+        }
+    }
+}

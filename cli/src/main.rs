@@ -1,0 +1,50 @@
+//! The `perfdig` command: flags, the terminal and exit codes. All analysis is in the libraries.
+
+mod args;
+mod commands;
+mod console;
+mod output;
+mod tui;
+
+use std::io::ErrorKind;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use clap::Parser;
+use perfdig_analyses::Error;
+
+/// Workers free each other's buffers all the time, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const WRONG_USAGE: u8 = 2;
+
+/// Opens a Linux perf.data on any machine: reports, diffs and exports, with perf's flags and perf's numbers.
+#[derive(Parser)]
+#[command(name = "perfdig", version, args_override_self = true, max_term_width = 110)]
+#[command(after_help = "Start with:\n  perfdig info -i perf.data")]
+struct Cli {
+    /// Threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N", display_order = 900)]
+    jobs: Option<NonZeroUsize>,
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let Cli { jobs, command } = Cli::parse();
+    // The main thread is one of the pool's, so that `--jobs 1` means one thread.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get)).use_current_thread();
+    pool.build_global().map_err(anyhow::Error::from).and_then(|()| command.run()).unwrap_or_else(|error| fail(&error))
+}
+
+fn fail(error: &anyhow::Error) -> ExitCode {
+    let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
+        cause.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    };
+    if error.chain().any(is_closed_pipe) {
+        return ExitCode::SUCCESS;
+    }
+    console::error(error);
+    if matches!(error.downcast_ref(), Some(Error::Usage(_))) { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
+}

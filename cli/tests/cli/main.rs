@@ -1,0 +1,20 @@
+//! Tests of the built `perfdig`, run as a user runs it.
+
+mod annotate;
+mod bundle;
+mod containers;
+mod describe;
+mod diff;
+mod export;
+mod filters;
+mod jit;
+mod query;
+mod replay;
+mod report;
+mod script;
+mod support;
+mod symbols;
+mod system;
+mod tui;
+mod unwind;
+mod visual;

@@ -1,0 +1,1 @@
+//! `perf archive` files.

@@ -1,0 +1,99 @@
+//! The events of a recording, and which of them a record belongs to.
+
+use foldhash::HashMap;
+
+use crate::attr::Attr;
+use crate::cursor::Endian;
+use crate::event_names::name_from_attr;
+use crate::record::{Record, RecordKind};
+use crate::sample::layout::Layout;
+
+/// Something that was counted or traced.
+#[derive(Clone, Debug)]
+pub struct Event {
+    /// Its name as perf shows it, such as `cycles:u` or `sched:sched_switch`.
+    pub name: String,
+    /// How it was opened.
+    pub attr: Attr,
+    /// The ids of its counters, one for each CPU or thread.
+    pub ids: Vec<u64>,
+    /// The unit of a count once it is multiplied by `scale`; often empty.
+    pub unit: String,
+    /// What a count is multiplied by for display.
+    pub scale: f64,
+    pub(crate) name_was_recorded: bool,
+    pub(crate) layout: Layout,
+}
+
+impl Event {
+    /// An event with no ids, named after its attr.
+    pub fn new(attr: Attr) -> Self {
+        let (name, layout) = (name_from_attr(&attr), Layout::new(&attr));
+        Self { name, attr, ids: Vec::new(), unit: String::new(), scale: 1.0, name_was_recorded: false, layout }
+    }
+
+    pub(crate) fn rename(&mut self, name: String) {
+        (self.name, self.name_was_recorded) = (name, true);
+    }
+
+    /// The CPU in the trailer of `record`, which is not a sample.
+    pub fn trailer_cpu(&self, record: &Record<'_>, endian: Endian) -> Option<u32> {
+        let trailer = self.layout.trailer;
+        let start = record.body.len().checked_sub(trailer.length.into()).filter(|_| record.kind.is_from_kernel())?;
+        endian.u32_at(record.body, start + usize::from(trailer.cpu?))
+    }
+}
+
+/// The events in file order. Dereferences to a slice.
+#[derive(Clone, Debug, Default)]
+pub struct Events {
+    events: Vec<Event>,
+    by_id: HashMap<u64, usize>,
+}
+
+impl std::ops::Deref for Events {
+    type Target = [Event];
+
+    fn deref(&self) -> &[Event] {
+        &self.events
+    }
+}
+
+impl Events {
+    /// Appends an event.
+    pub fn push(&mut self, event: Event) {
+        self.by_id.extend(event.ids.iter().map(|&id| (id, self.events.len())));
+        self.events.push(event);
+    }
+
+    /// The index of the event that owns the counter `id`.
+    #[inline]
+    pub fn index_of(&self, id: u64) -> Option<usize> {
+        // With one event ids are not always listed, and records that perf wrote itself have id 0.
+        if self.events.len() == 1 || id == 0 { Some(0) } else { self.by_id.get(&id).copied() }
+    }
+
+    pub(crate) fn add_id(&mut self, index: usize, id: u64) {
+        if let Some(event) = self.events.get_mut(index) {
+            event.ids.push(id);
+            self.by_id.insert(id, index);
+        }
+    }
+
+    pub(crate) fn as_mut_slice(&mut self) -> &mut [Event] {
+        &mut self.events
+    }
+
+    /// The event of a kernel record. All events keep the id in the same place, so the first one's layout finds it.
+    #[inline]
+    pub(crate) fn owner(&self, kind: RecordKind, body: &[u8], endian: Endian) -> Option<usize> {
+        let Layout { sample, trailer } = self.events.first()?.layout;
+        let offset = match (kind, sample.id, trailer.id) {
+            _ if self.events.len() == 1 => return Some(0),
+            (RecordKind::SAMPLE, Some(offset), _) => offset.into(),
+            (RecordKind::SAMPLE, None, _) | (_, _, None) => return Some(0),
+            (_, _, Some(offset)) => body.len().checked_sub(usize::from(trailer.length - offset))?,
+        };
+        self.index_of(endian.u64_at(body, offset)?)
+    }
+}

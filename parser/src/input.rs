@@ -1,0 +1,78 @@
+//! Getting at bytes: mapping files, unwrapping compressed ones, and spooling what needs seeking.
+
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read};
+
+use bytes::Bytes;
+use memmap2::Mmap;
+
+/// A stream of bytes that can move between threads.
+pub type Stream = Box<dyn Read + Send>;
+
+/// Maps a regular file into memory.
+#[allow(unsafe_code)]
+pub fn map(file: &File) -> io::Result<Bytes> {
+    // SAFETY: the bytes change only if another program writes to the file meanwhile. They are never taken for more
+    // than plain bytes, and every offset into them is checked. Reading instead would copy each stack dump, which
+    // takes longer than a whole flat report.
+    unsafe { Mmap::map(file) }.map(Bytes::from_owner)
+}
+
+/// Copies a stream to a private, unlinked file and maps that, so that it takes no heap.
+pub fn spool(mut stream: impl Read) -> io::Result<Bytes> {
+    let mut file = io::BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
+    io::copy(&mut stream, &mut file)?;
+    map(&file.into_inner()?)
+}
+
+/// Reads up to `length` bytes from the start of a stream, and returns them with the whole stream.
+pub fn peek(mut stream: Stream, length: usize) -> io::Result<(Vec<u8>, Stream)> {
+    let mut start = Vec::new();
+    stream.by_ref().take(length as u64).read_to_end(&mut start)?;
+    Ok((start.clone(), Box::new(Cursor::new(start).chain(stream))))
+}
+
+/// A compression format around a whole file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wrapper {
+    /// `.gz`
+    Gzip,
+    /// `.zst`
+    Zstd,
+    /// `.xz`
+    Xz,
+}
+
+impl Wrapper {
+    /// The format that a file with this start is in, if any.
+    pub fn detect(start: &[u8]) -> Option<Self> {
+        match start {
+            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            _ => None,
+        }
+    }
+
+    /// Decompresses `stream` as it is read.
+    pub fn unwrap(self, stream: impl Read + Send + 'static) -> io::Result<Stream> {
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(stream)),
+            Self::Zstd => Box::new(zstd::Decoder::new(stream)?),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new(BufReader::new(stream), true)),
+        })
+    }
+}
+
+/// Ends a compressed stream where it was cut off, so that what came before can be read.
+/// The recording's own framing then tells what is missing.
+pub(crate) struct UpToCut(pub Stream);
+
+impl Read for UpToCut {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(0),
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! jitdump files: the code that a JIT compiler loaded, by time.

@@ -41,9 +41,9 @@ impl<K> Default for Tally<K> {
 }
 
 impl<K: Copy + Eq + std::hash::Hash> Tally<K> {
-    /// Adds `cost` to the group of `sample` and `key`. Stack ids must be ones that last.
+    /// Adds `cost` to the group of `sample` and `key`, and gives its position. Stack ids must be ones that last.
     #[inline]
-    pub fn add(&mut self, sample: &Sample, key: K, cost: Cost) {
+    pub fn add(&mut self, sample: &Sample, key: K, cost: Cost) -> usize {
         let &Sample { event, frame, stack, .. } = sample;
         let has_stack = stack != StackId::default();
         let (latest, index) =
@@ -65,6 +65,7 @@ impl<K: Copy + Eq + std::hash::Hash> Tally<K> {
             Some(group) => group.cost += cost,
             None => self.groups.push(Group { event, frame, stack, key, cost }),
         }
+        latest[index] as usize
     }
 
     /// The groups.

@@ -44,4 +44,4 @@ pub use binary::{Binary, ElfFile, Symbol, SymbolIndex, SymbolSource};
 pub use demangle::demangle;
 pub use identity::{BinaryKind, Identity};
 pub use locate::{Places, PlacesError, SymbolOptions};
-pub use machine::{Machine, Mapping, Snapshot, Space};
+pub use machine::{KernelMaps, Machine, Mapping, Snapshot, Space};

@@ -112,6 +112,7 @@ impl<'needs> Loader<'needs> {
     fn load(&mut self, run: &Run, delivery: &mut Delivery<'_>, progress: Progress) -> Result<(), Error> {
         self.set_header(run.header());
         let shares = self.replay.run(run, &mut self.profile);
+        self.replay.machine.update_kernel_maps(&mut self.profile.kernel_maps);
         let mut drafts: Vec<Draft> =
             shares.into_par_iter().with_max_len(1).map(|share| self.draft(run, share)).collect();
         let known_frames = self.profile.frames.len();

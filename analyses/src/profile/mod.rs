@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use batch::{Batch, Branch, Lists, SampleDetail, SideEvent};
 pub use ids::{BinaryId, Dictionary, EventId, FileId, FrameId, FunctionId, Id, MappingId, NameId, StackId, ThreadId};
 use perfdig_parser::{Event, Header, Statistics};
-use perfdig_symbolizer::Machine;
+use perfdig_symbolizer::{KernelMaps, Machine};
 pub use rows::{Binary, Call, Frame, Function, FunctionKind, Mapping, Origin, Thread, ThreadName};
 pub use samples::{Sample, Samples};
 pub(crate) use stacks::StackHash;
@@ -54,8 +54,9 @@ pub struct Profile {
     pub statistics: Statistics,
     /// What else the user should know about the input, a sentence each. See [`Self::notes`].
     pub remarks: Vec<String>,
-    /// The recorded machine's maps at the end, once a recording has been loaded. They name addresses in payloads.
+    /// The recorded machine's maps at the end, once a recording has been loaded.
     pub machine: Option<Machine>,
+    pub(crate) kernel_maps: KernelMaps,
 }
 
 impl Profile {
@@ -80,6 +81,7 @@ impl Profile {
             statistics: Statistics::default(),
             remarks: Vec::new(),
             machine: None,
+            kernel_maps: KernelMaps::default(),
         }
     }
 
@@ -103,6 +105,11 @@ impl Profile {
     /// The name that totals go by: a thread's first real name also covers the time before it.
     pub fn settled_name(&self, name: NameId) -> &str {
         &self.names[self.names[name].settled].text
+    }
+
+    /// The kernel's symbol at an address from a payload, and how far into it the address is. Worth caching.
+    pub fn kernel_symbol(&self, address: u64) -> Option<(String, u64)> {
+        self.kernel_maps.symbol(address)
     }
 
     /// The function whose code holds a frame.

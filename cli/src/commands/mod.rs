@@ -1,4 +1,5 @@
 //! The commands. Each module holds the flags of its commands, and turns them into calls of the libraries.
+#![allow(clippy::large_enum_variant, reason = "there is one command, made once")]
 
 mod annotate;
 mod bundle;
@@ -13,7 +14,6 @@ mod visual;
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
-#[allow(clippy::large_enum_variant, reason = "there is one value, made once")]
 pub enum Command {
     #[command(flatten)]
     Describe(describe::Command),

@@ -159,6 +159,13 @@ pub struct ClockReference {
     pub sample_time: u64,
 }
 
+impl ClockReference {
+    /// Nanoseconds since 1970 at a time on the samples' clock.
+    pub fn wall_time_at(&self, sample_time: u64) -> u64 {
+        self.wall_time.wrapping_add(sample_time.wrapping_sub(self.sample_time))
+    }
+}
+
 fn pairs(input: &mut Cursor<'_>) -> Parsed<Pairs> {
     input.list(|input| Ok((input.string()?, input.string()?)))
 }

@@ -1,9 +1,24 @@
 //! Source lines and inlined calls, from DWARF.
 
-use std::sync::Arc;
+mod declaration;
+mod dwarf;
+mod lookup;
+pub(crate) mod sections;
 
-use crate::address::Place;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use self::dwarf::{Files, Storage};
+use self::lookup::Lookup;
+use crate::address::{LinkAddress, Place};
 use crate::binary::Binary;
+
+/// A lookup cannot be shared between threads, so each gets its own, for its own stripes of the addresses. A unit's
+/// code is mostly in one stripe, so few units are read twice. Each lookup indexes all units, which limits their use.
+const MAX_LOOKUPS: usize = 8;
+const STRIPE_BITS: u32 = 18;
 
 /// One function at an address, with the line that was running in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,7 +33,7 @@ pub struct SourceFrame {
     pub function_line: u32,
 }
 
-/// What to read. Line tables are skipped when only names are wanted.
+/// What to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SourceDetail {
     /// The functions inlined at an address.
@@ -27,17 +42,63 @@ pub struct SourceDetail {
     pub lines: bool,
 }
 
+struct Readers<'data> {
+    /// `None` if the sections are corrupt.
+    files: Option<Files<'data>>,
+    lookups: Vec<Mutex<Option<Lookup<'data>>>>,
+}
+
+self_cell::self_cell! {
+    struct Loaded {
+        owner: Storage,
+        #[not_covariant]
+        dependent: Readers,
+    }
+}
+
 /// The debug information of one binary. Units are read when an address first lands in them.
-pub struct DebugInfo {}
+pub struct DebugInfo {
+    loaded: Loaded,
+    failed_lookups: AtomicU64,
+}
 
 impl DebugInfo {
-    pub(crate) fn load(_binary: &Binary) -> Option<Self> {
-        None
+    pub(crate) fn load(binary: &Binary) -> Option<Self> {
+        let file = binary.debug_file().filter(|file| dwarf::has_final_addresses(file))?;
+        let loaded = Loaded::new(Storage::default(), |storage| Readers {
+            files: Files::load(storage, file, binary.supplementary_file()).ok(),
+            lookups: (0..rayon::current_num_threads().min(MAX_LOOKUPS)).map(|_| Mutex::default()).collect(),
+        });
+        Some(Self { loaded, failed_lookups: AtomicU64::new(0) })
     }
 
     /// How many lookups failed on corrupt debug information.
     pub fn failed_lookups(&self) -> u64 {
-        0
+        self.failed_lookups.load(Ordering::Relaxed)
+    }
+
+    fn look_up(
+        &self,
+        binary: &Binary,
+        addresses: &[(usize, LinkAddress)],
+        detail: SourceDetail,
+    ) -> Vec<(usize, Vec<SourceFrame>)> {
+        let found: Vec<_> = self.loaded.with_dependent(|_, Readers { files, lookups }| {
+            let Some(files) = files else { return Vec::new() };
+            let of_stripe = |(stripe, lookup): (usize, &Mutex<_>)| {
+                let is_mine =
+                    |(_, address): &&(_, LinkAddress)| (address.0 >> STRIPE_BITS) as usize % lookups.len() == stripe;
+                let mut lookup = lookup.lock().unwrap_or_else(PoisonError::into_inner);
+                let find = |&(position, address): &(usize, LinkAddress)| {
+                    let lookup = Option::get_or_insert_with(&mut lookup, || Lookup::new(files));
+                    Some((position, lookup.frames(files, binary, address, detail).ok()?))
+                };
+                addresses.iter().filter(is_mine).filter_map(find).collect::<Vec<_>>()
+            };
+            lookups.par_iter().enumerate().flat_map_iter(of_stripe).collect()
+        });
+        self.failed_lookups.fetch_add((addresses.len() - found.len()) as u64, Ordering::Relaxed);
+        found
     }
 }
 
@@ -45,6 +106,16 @@ impl DebugInfo {
 ///
 /// The list is empty where nothing is known. Without `detail.inlined` it has one frame, with the innermost line.
 /// May use the current rayon pool.
-pub fn source_frames(_binary: &Binary, places: &[Place], _detail: SourceDetail) -> Vec<Vec<SourceFrame>> {
-    vec![Vec::new(); places.len()]
+pub fn source_frames(binary: &Binary, places: &[Place], detail: SourceDetail) -> Vec<Vec<SourceFrame>> {
+    let mut all = vec![Vec::new(); places.len()];
+    if let Some(debug_info) = binary.debug_info() {
+        let address = |(position, &place)| Some((position, binary.link_address(place)?));
+        let mut addresses: Vec<_> = places.iter().enumerate().filter_map(address).collect();
+        // In order, so that each unit is used while it is in the cache.
+        addresses.sort_unstable_by_key(|&(_, address)| address);
+        for (position, frames) in debug_info.look_up(binary, &addresses, detail) {
+            all[position] = frames;
+        }
+    }
+    all
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use perfdig_parser::side::{Ksymbol, Mmap, Task};
 use perfdig_parser::{CpuMode, Header};
-pub use space::{Mapping, Space};
+pub use space::{KernelMaps, Mapping, Space};
 
 use self::binaries::Binaries;
 use self::space::Maps;
@@ -230,6 +230,13 @@ impl Machine {
     #[inline]
     pub fn space(&self, snapshot: Snapshot) -> Space<'_> {
         Space { maps: &self.snapshots[snapshot.0 as usize], mappings: &self.mappings }
+    }
+
+    /// Brings `copy` up to the present state of the host's kernel.
+    pub fn update_kernel_maps(&self, copy: &mut KernelMaps) {
+        if let Some(kernel) = self.live.get(&Owner::Kernel).filter(|kernel| kernel.maps.version != copy.maps.version) {
+            *copy = KernelMaps::copy_of(&kernel.maps, &self.mappings);
+        }
     }
 
     /// Frees all snapshots.

@@ -117,6 +117,35 @@ impl<'machine> Space<'machine> {
     }
 }
 
+/// The host kernel's maps at one moment, for naming the addresses in tracepoint payloads.
+#[derive(Clone, Default)]
+pub struct KernelMaps {
+    pub(super) maps: Maps,
+    pub(super) mappings: Vec<Mapping>,
+}
+
+impl KernelMaps {
+    /// A copy of `maps` that needs no other mappings than its own.
+    pub(super) fn copy_of(maps: &Maps, all: &[Mapping]) -> Self {
+        let mut mappings = Vec::new();
+        let mut renumber = |index: u32| {
+            mappings.push(all[index as usize].clone());
+            mappings.len() as u32 - 1
+        };
+        let regions =
+            Regions(maps.regions.0.iter().map(|(&start, &(end, index))| (start, (end, renumber(index)))).collect());
+        let maps = Maps { regions, image: maps.image.map(renumber), ..maps.clone() };
+        Self { maps, mappings }
+    }
+
+    /// The name of the symbol at `address`, and how far into it the address is.
+    pub fn symbol(&self, address: u64) -> Option<(String, u64)> {
+        let mapping = Space { maps: &self.maps, mappings: &self.mappings }.find(address)?;
+        let symbol = mapping.binary.symbol(mapping.place(address))?;
+        Some((mapping.binary.name(symbol.index), symbol.offset))
+    }
+}
+
 fn may_hold_jit_code(mapping: &Mapping) -> bool {
     let identity = mapping.binary.identity();
     matches!(identity.kind, BinaryKind::PerfMap { .. } | BinaryKind::Anonymous)

@@ -21,7 +21,10 @@ pub fn build_ids(input: Input, with_hits: bool) -> Result<Table, Error> {
     let header = input.header().clone();
     let mut rows: Vec<(String, Option<String>)> = if header.features.has(Feature::BUILD_ID) && !with_hits {
         let row = |entry: &perfdig_parser::BuildIdEntry| {
-            (String::from_utf8_lossy(&entry.path).into_owned(), entry.id.map(|id| id.to_string()))
+            (
+                String::from_utf8_lossy(&entry.path).into_owned(),
+                Some(entry.id.map_or("00".repeat(20), |id| id.to_string())),
+            )
         };
         header.features.build_ids.iter().map(row).collect()
     } else {

@@ -8,6 +8,7 @@ use super::{Container, Header};
 use crate::attr::Attr;
 use crate::cursor::{Cursor, Endian, Malformed, Parsed, Words};
 use crate::error::Error;
+use crate::event_names::name_from_attr;
 use crate::events::Event;
 use crate::features::Feature;
 use crate::reader::Damage;
@@ -111,6 +112,11 @@ impl<'data> FileHeader<'data> {
                 Ok(range) => header.add_feature(feature, file.slice(range)),
                 Err(missing) => outcome = Err(missing),
             }
+        }
+        // hiperf has names of its own, such as `hw-cpu-cycles`. perf's let one filter or diff serve both recorders.
+        if [Feature::HIPERF_FILES, Feature::HIPERF_DATE].iter().any(|&feature| header.features.has(feature)) {
+            let generic = header.events.as_mut_slice().iter_mut().filter(|event| event.attr.kind <= Attr::SOFTWARE);
+            generic.for_each(|event| event.name = name_from_attr(&event.attr));
         }
         outcome
     }

@@ -35,13 +35,13 @@ impl Opened {
         if !file.metadata()?.is_file() {
             return Self::from_stream(Box::new(file));
         }
-        let opened = Self::from_bytes(input::map(&file)?)?;
-        // The `data` file of a folder holds no samples itself, so a user who names it means the folder.
-        match path.parent() {
-            Some(folder) if opened.header.features.directory_version.is_some() => {
-                Self::from_parts(input::map(&file)?, numbered_parts(&Path::new(".").join(folder))?)
+        let data = input::map(&file)?;
+        match (Self::from_bytes(data.clone()), path.parent()) {
+            // The `data` file of a folder holds no samples itself, so a user who names it means the folder.
+            (Err(Error::MissingParts), Some(folder)) => {
+                Self::from_parts(data, numbered_parts(&Path::new(".").join(folder))?)
             }
-            _ => Ok(opened),
+            (opened, _) => opened,
         }
     }
 
@@ -51,15 +51,25 @@ impl Opened {
     }
 
     pub fn from_parts(data: Bytes, parts: Vec<Bytes>) -> Result<Self, Error> {
-        let mut opened = Self::from_bytes(data)?;
-        if parts.is_empty() && opened.header.features.directory_version.is_some() {
+        if Wrapper::detect(&data).is_some() {
+            return Self::from_stream(Box::new(data.reader()));
+        }
+        let (endian, container) = file::identify(&data[..data.len().min(PEEK_SIZE)])?;
+        let (mut header, mut damage) = (Header { endian, container, ..Header::default() }, Vec::new());
+        let records = match container {
+            Container::Pipe => PREFIX_SIZE..data.len(),
+            _ => file::read(&data, &mut header, &mut damage)?,
+        };
+        if parts.is_empty() && header.features.directory_version.is_some() {
             return Err(Error::MissingParts);
         }
+        let mut source = Source { parts: VecDeque::new(), progress: Progress { done: 0, total: Some(0) } };
+        source.push_mapped(data.slice(records.clone()), records.start as u64);
         for part in parts {
-            opened.header.container = Container::Directory;
-            opened.source.push_mapped(part, 0);
+            header.container = Container::Directory;
+            source.push_mapped(part, 0);
         }
-        Ok(opened)
+        Ok(Self { header, source, damage })
     }
 
     pub fn from_stream(stream: Stream) -> Result<Self, Error> {
@@ -78,18 +88,7 @@ impl Opened {
     }
 
     pub fn from_bytes(bytes: Bytes) -> Result<Self, Error> {
-        if Wrapper::detect(&bytes).is_some() {
-            return Self::from_stream(Box::new(bytes.reader()));
-        }
-        let (endian, container) = file::identify(&bytes[..bytes.len().min(PEEK_SIZE)])?;
-        let (mut header, mut damage) = (Header { endian, container, ..Header::default() }, Vec::new());
-        let records = match container {
-            Container::Pipe => PREFIX_SIZE..bytes.len(),
-            _ => file::read(&bytes, &mut header, &mut damage)?,
-        };
-        let mut source = Source { parts: VecDeque::new(), progress: Progress { done: 0, total: Some(0) } };
-        source.push_mapped(bytes.slice(records.clone()), records.start as u64);
-        Ok(Self { header, source, damage })
+        Self::from_parts(bytes, Vec::new())
     }
 }
 

@@ -12,6 +12,7 @@ mod query;
 mod replay;
 mod report;
 mod script;
+mod source_lines;
 mod support;
 mod symbols;
 mod system;

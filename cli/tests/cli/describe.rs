@@ -30,7 +30,9 @@ fn json_of(sandbox: &Sandbox, command: &str) -> Value {
 fn info_gives_the_facts_and_the_next_step() {
     let sandbox = sandbox();
     let text = sandbox.stdout(&["info"]);
-    for fact in [r"host\x1b[2J, x86_64", "perf record", "1.500 s", "75.0% have a function name", "perfdig symbols -i perf.data"] {
+    for fact in
+        [r"host\x1b[2J, x86_64", "perf record", "1.500 s", "75.0% have a function name", "perfdig symbols -i perf.data"]
+    {
         assert!(text.contains(fact), "{fact}: {text}");
     }
     let clock = json!({"event": "cpu-clock", "samples": 4, "total": 4000, "unit": "ns", "rate": "every 1000", "stacks": "chain", "lost": 0});
@@ -51,7 +53,10 @@ fn evlist_words_events_as_perf_does() {
 
 #[test]
 fn without_a_table_buildid_list_gives_the_binaries_with_samples() {
-    assert_eq!(data_lines(&sandbox().stdout(&["buildid-list"])), [format!("{} /opt/used", "ab".repeat(20)), "/tmp/perf-7.map".into()]);
+    assert_eq!(
+        data_lines(&sandbox().stdout(&["buildid-list"])),
+        [format!("{} /opt/used", "ab".repeat(20)), "/tmp/perf-7.map".into()]
+    );
 }
 
 #[test]
@@ -66,7 +71,9 @@ fn symbols_tells_what_was_found_and_what_was_not() {
 fn the_header_and_the_record_counts_have_perf_s_form() {
     let sandbox = sandbox();
     let header = sandbox.stdout(&["report", "--header-only"]);
-    for line in ["# arch : x86_64", "# nrcpus online : 8", "# cmdline : perf record ", "# group: {cpu-clock,page-faults:u}"] {
+    for line in
+        ["# arch : x86_64", "# nrcpus online : 8", "# cmdline : perf record ", "# group: {cpu-clock,page-faults:u}"]
+    {
         assert!(header.lines().any(|found| found == line), "{line}: {header}");
     }
     let counts = [

@@ -56,7 +56,11 @@ fn each_filter_keeps_its_samples() {
         (&["--focus", "parse", "--ignore", "hash"], "3"),
         (&["--hide-unresolved"], "1235"),
     ] {
-        assert_eq!(data_lines(&sandbox.stdout(&[&["script", "-F", "period"], filter].concat())).concat(), kept, "{filter:?}");
+        assert_eq!(
+            data_lines(&sandbox.stdout(&[&["script", "-F", "period"], filter].concat())).concat(),
+            kept,
+            "{filter:?}"
+        );
     }
 }
 

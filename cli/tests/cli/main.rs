@@ -9,6 +9,7 @@ mod export;
 mod filters;
 mod jit;
 mod query;
+mod recorded;
 mod replay;
 mod report;
 mod script;

@@ -75,7 +75,8 @@ fn the_mode_picks_the_kernel_its_modules_and_its_generated_code() {
     let mut recorder = recorder();
     recorder.kernel_map(KERNEL..KERNEL + 0x100_0000, b"[kernel.kallsyms]_text");
     recorder.kernel_map(module..module + 0x1000, b"/lib/modules/snd-hda.ko.zst");
-    let symbol = |recorder: &Recorder, flags| recorder.fields().u64(program).u32(64).u16(1).u16(flags).padded(b"bpf_prog_f");
+    let symbol =
+        |recorder: &Recorder, flags| recorder.fields().u64(program).u32(64).u16(1).u16(flags).padded(b"bpf_prog_f");
     recorder.side(17, 0, (7, 7), symbol(&recorder, 0));
     for address in [KERNEL + 8, module + 8, program + 8] {
         recorder.sample(&in_mode(mode::KERNEL, address));
@@ -92,8 +93,12 @@ fn the_mode_picks_the_kernel_its_modules_and_its_generated_code() {
 #[test]
 fn guest_samples_are_hidden_but_counted_until_asked_for() {
     let mut recorder = recorder();
-    let guest_map = recorder.fields().i32(7).i32(0).words(&[KERNEL, 0x1000, KERNEL]).padded(b"[guest.kernel.kallsyms]_text");
-    recorder.side(1, mode::GUEST_KERNEL, (7, 7), guest_map).map(7, 0x1000..0x2000, 0, b"/qemu", &[]).sample(&at(7, 0x1000));
+    let guest_map =
+        recorder.fields().i32(7).i32(0).words(&[KERNEL, 0x1000, KERNEL]).padded(b"[guest.kernel.kallsyms]_text");
+    recorder
+        .side(1, mode::GUEST_KERNEL, (7, 7), guest_map)
+        .map(7, 0x1000..0x2000, 0, b"/qemu", &[])
+        .sample(&at(7, 0x1000));
     (0..3).for_each(|_| _ = recorder.sample(&in_mode(mode::GUEST_KERNEL, KERNEL + 0x110)));
     let sandbox = Sandbox::with_recording(&recorder.file());
     let hidden = sandbox.run(&["report", "--stdio", "--sort", "dso"]);
@@ -121,5 +126,8 @@ fn a_call_that_ends_a_function_is_credited_to_that_function() {
     recorder.jit_map(7, 0x1000..0x2000).sample(&SampleSpec::user(7, &[0x1100, 0x1100]));
     let sandbox = Sandbox::with_recording(&recorder.file());
     sandbox.write("perf-7.map", "1000 100 calls_last\n1100 100 next\n");
-    assert_eq!(data_lines(&sandbox.stdout(&["script", "-F", "ip,sym,symoff"])), ["1100 next+0x0", "1100 calls_last+0x100"]);
+    assert_eq!(
+        data_lines(&sandbox.stdout(&["script", "-F", "ip,sym,symoff"])),
+        ["1100 next+0x0", "1100 calls_last+0x100"]
+    );
 }

@@ -35,7 +35,9 @@ fn recorded(flags: &str, afterwards: &str) -> Sandbox {
     let build = format!("cc -O2 {flags} -c demo.c; cc {link} demo.o -o demo; ./demo; {afterwards}");
     let return_address = u64::from_str_radix(&shell(&sandbox, &build), 16).unwrap();
     let mut recorder = Recorder::new(vec![EventSpec::cpu_clock().with(field::CALLCHAIN)]);
-    recorder.map(7, 0x40_0000..0x41_0000, 0, b"/opt/demo", &BUILD_ID).sample(&SampleSpec::user(7, &[1, return_address]));
+    recorder
+        .map(7, 0x40_0000..0x41_0000, 0, b"/opt/demo", &BUILD_ID)
+        .sample(&SampleSpec::user(7, &[1, return_address]));
     sandbox.write("perf.data", recorder.file());
     sandbox
 }

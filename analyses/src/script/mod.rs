@@ -1,1 +1,147 @@
-//! Every sample as text: perf's script.
+//! Lists every sample as text, in the layout of `perf script`.
+
+mod branch;
+mod data_source;
+mod fields;
+mod layout;
+mod lines;
+mod pieces;
+mod places;
+pub(crate) mod put;
+mod records;
+mod registers;
+mod start;
+
+use std::io::Write;
+use std::sync::{Arc, OnceLock};
+
+pub use branch::{branch_kind, branch_speculation};
+pub use data_source::DataSource;
+pub use fields::FieldChoice;
+use jiff::tz::TimeZone;
+use perfdig_parser::{Header, RecordKind};
+
+use self::fields::Fields;
+use self::layout::Layout;
+use self::pieces::{Clock, Item};
+use self::places::{Names, Places, StackLines};
+use crate::profile::{Batch, Id, Profile};
+use crate::tracepoint::KernelSymbols;
+use crate::{Error, Input, parallel};
+
+/// What to print.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Changes to perf's default fields, applied in order.
+    pub fields: Vec<FieldChoice>,
+    /// Whether a sample's call stack takes the place of its address.
+    pub call_graphs: bool,
+    /// Whether stacks include inlined functions.
+    pub inline: bool,
+    /// The most entries of a stack to print, from the leaf.
+    pub max_stack: Option<usize>,
+    /// Whether times have nine decimals, not six.
+    pub nanoseconds: bool,
+    /// What times count from.
+    pub time_origin: TimeOrigin,
+    /// Whether source lines name their file's folders.
+    pub full_source_path: bool,
+    /// The kinds of record to print between the samples.
+    pub records: Vec<RecordKind>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            fields: Vec::new(),
+            call_graphs: true,
+            inline: true,
+            max_stack: None,
+            nanoseconds: false,
+            time_origin: TimeOrigin::Clock,
+            full_source_path: false,
+            records: Vec::new(),
+        }
+    }
+}
+
+/// What printed times count from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeOrigin {
+    /// The zero of the recording's clock.
+    Clock,
+    /// The first line.
+    FirstLine,
+    /// The line before.
+    PreviousLine,
+}
+
+impl Options {
+    /// Refuses fields that the recording cannot fill, and returns a note on each field that will print nothing.
+    pub fn check(&self, header: &Header) -> Result<Vec<String>, Error> {
+        fields::check(&self.fields, header)?;
+        Ok(fields::idle(&self.fields, layout::all_fields(&layout::layouts(header, self))))
+    }
+}
+
+/// Writes the listing to `out` while the input loads. Fields that an event lacks are left out: see [`Options::check`].
+pub fn write(input: Input, options: &Options, out: &mut (impl Write + Send)) -> Result<Profile, Error> {
+    let mut script = Script::new(input.header(), options);
+    input.load(&layout::needs(&script.layouts, options), |profile, batches| script.write(profile, batches, out))
+}
+
+/// What lasts from one batch to the next.
+struct Script<'options> {
+    options: &'options Options,
+    header: Arc<Header>,
+    layouts: Vec<Layout>,
+    names: Names,
+    /// The fields that `stack_lines` are made with: those of the first event that prints stacks.
+    stack_fields: Option<Fields>,
+    stack_lines: StackLines,
+    kernel_symbols: KernelSymbols,
+    clock: Clock,
+    time_zone: OnceLock<TimeZone>,
+}
+
+impl<'options> Script<'options> {
+    fn new(header: &Arc<Header>, options: &'options Options) -> Self {
+        let layouts = layout::layouts(header, options);
+        Self {
+            options,
+            header: header.clone(),
+            stack_fields: layouts.iter().find(|layout| layout.has_stack).map(|layout| layout.fields.of_frames()),
+            layouts,
+            names: Names::default(),
+            stack_lines: StackLines::default(),
+            kernel_symbols: KernelSymbols::default(),
+            clock: Clock::new(options.time_origin),
+            time_zone: OnceLock::new(),
+        }
+    }
+
+    #[inline]
+    fn is_shown(&self, batch: &Batch, item: &Item<'_>) -> bool {
+        match *item {
+            Item::Sample(row) => self.layouts[batch.samples.get(row).event.index()].is_shown,
+            Item::Side(side) => self.options.records.contains(&side.kind),
+        }
+    }
+
+    fn write(&mut self, profile: &Profile, batches: &[Batch], out: &mut (impl Write + Send)) -> Result<(), Error> {
+        if !Arc::ptr_eq(&self.header, &profile.header) {
+            (self.header, self.layouts) = (profile.header.clone(), layout::layouts(&profile.header, self.options));
+        }
+        self.names.catch_up(profile, self.options.full_source_path);
+        self.kernel_symbols.catch_up(profile, batches, |event| self.layouts[event.index()].payload.as_ref());
+        let mut clock = self.clock;
+        let (pieces, entries) = pieces::cut(profile, batches, &mut clock, |batch, item| self.is_shown(batch, item));
+        self.clock = clock;
+        if let Some(fields) = self.stack_fields {
+            self.stack_lines.catch_up(Places { profile, names: &self.names, fields }, self.options.inline, entries);
+        }
+        parallel::write_in_order(out, pieces.len(), |piece, text| lines::format(self, profile, &pieces[piece], text))?;
+        // Someone may be watching a recording that is still running.
+        Ok(out.flush()?)
+    }
+}

@@ -1,5 +1,9 @@
 //! Tracing data: the formats of the recorded tracepoints.
 
+mod field;
+
+pub use field::{Field, Shape};
+
 use crate::cursor::{Cursor, Endian, Malformed, Parsed, text};
 
 const MAGIC: &[u8] = b"\x17\x08\x44tracing";
@@ -28,16 +32,26 @@ pub struct Format {
     pub system: String,
     /// Such as `sched_switch`.
     pub name: String,
+    /// Its fields, with the `common_` ones.
+    pub fields: Vec<Field>,
+    /// The C format string and arguments with which the kernel prints it.
+    pub print_format: String,
     /// The whole `format` file.
     pub text: String,
 }
 
 impl Format {
-    fn parse(system: &str, input: &mut Cursor<'_>) -> Parsed<Self> {
-        let text = text(input.sized64()?);
-        let value = |key| text.lines().find_map(|line| line.strip_prefix(key)).map(str::trim).ok_or(Malformed);
+    /// Reads the `format` file of a tracepoint in `system`.
+    pub fn parse(system: &str, text: String) -> Result<Self, Malformed> {
+        let (layout, print_format) = text.split_once("\nprint fmt:").unwrap_or((&text, ""));
+        let value = |key| layout.lines().find_map(|line| line.strip_prefix(key)).map(str::trim).ok_or(Malformed);
         let (id, name) = (value("ID:")?.parse().map_err(|_| Malformed)?, value("name:")?.to_owned());
-        Ok(Self { id, system: system.to_owned(), name, text })
+        let (fields, print_format) = (layout.lines().filter_map(Field::parse).collect(), print_format.trim().into());
+        Ok(Self { id, system: system.to_owned(), name, fields, print_format, text })
+    }
+
+    fn read(system: &str, input: &mut Cursor<'_>) -> Parsed<Self> {
+        Self::parse(system, text(input.sized64()?))
     }
 }
 
@@ -52,10 +66,10 @@ impl TracingData {
             input.c_string()?;
             input.sized64()?;
         }
-        let mut formats = input.list(|input| Format::parse("ftrace", input))?;
+        let mut formats = input.list(|input| Format::read("ftrace", input))?;
         for _ in 0..input.u32()? {
             let system = text(input.c_string()?);
-            formats.extend(input.list(|input| Format::parse(&system, input))?);
+            formats.extend(input.list(|input| Format::read(&system, input))?);
         }
         let (_kallsyms, printk_formats) = (input.sized32()?, text(input.sized32()?));
         Ok(Self { endian: input.endian, long_size, page_size, formats, printk_formats })

@@ -1,0 +1,104 @@
+//! Appends numbers and padded text to a buffer. `core::fmt` would take most of the time of a long listing.
+
+use crate::text::printable;
+
+/// The pieces of `printf` that listings need. A `width` is a minimum, filled with spaces on the left.
+pub(crate) trait Put {
+    fn text(&mut self, text: &str) -> &mut Self;
+    fn bytes(&mut self, bytes: &[u8]) -> &mut Self;
+    /// Text from a recording, made safe for a terminal.
+    fn untrusted(&mut self, bytes: &[u8]) -> &mut Self;
+    fn fill(&mut self, byte: u8, count: usize) -> &mut Self;
+    fn right(&mut self, bytes: &[u8], width: usize) -> &mut Self;
+    fn left(&mut self, bytes: &[u8], width: usize) -> &mut Self;
+    fn decimal(&mut self, number: impl itoa::Integer, width: usize) -> &mut Self;
+    fn zero_padded(&mut self, number: u64, width: usize) -> &mut Self;
+    fn hex(&mut self, number: u64, width: usize) -> &mut Self;
+}
+
+impl Put for Vec<u8> {
+    #[inline]
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.bytes(text.as_bytes())
+    }
+
+    #[inline]
+    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.extend_from_slice(bytes);
+        self
+    }
+
+    #[inline]
+    fn untrusted(&mut self, bytes: &[u8]) -> &mut Self {
+        let is_plain = bytes.iter().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(byte));
+        if is_plain { self.bytes(bytes) } else { self.text(&printable(&String::from_utf8_lossy(bytes))) }
+    }
+
+    #[inline]
+    fn fill(&mut self, byte: u8, count: usize) -> &mut Self {
+        let end = self.len() + count;
+        // A copy of fixed length needs no call.
+        self.extend_from_slice(&[byte; 16]);
+        self.resize(end, byte);
+        self
+    }
+
+    #[inline]
+    fn right(&mut self, bytes: &[u8], width: usize) -> &mut Self {
+        self.fill(b' ', width.saturating_sub(bytes.len())).bytes(bytes)
+    }
+
+    #[inline]
+    fn left(&mut self, bytes: &[u8], width: usize) -> &mut Self {
+        self.bytes(bytes).fill(b' ', width.saturating_sub(bytes.len()))
+    }
+
+    #[inline]
+    fn decimal(&mut self, number: impl itoa::Integer, width: usize) -> &mut Self {
+        self.right(itoa::Buffer::new().format(number).as_bytes(), width)
+    }
+
+    #[inline]
+    fn zero_padded(&mut self, number: u64, width: usize) -> &mut Self {
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(number);
+        self.fill(b'0', width.saturating_sub(digits.len())).text(digits)
+    }
+
+    #[inline]
+    fn hex(&mut self, number: u64, width: usize) -> &mut Self {
+        let length = 16 - (number | 1).leading_zeros() as usize / 4;
+        let end = self.fill(b' ', width.saturating_sub(length)).len() + length;
+        let number = number << (64 - 4 * length);
+        self.bytes(&hex_digits((number >> 32) as u32)).bytes(&hex_digits(number as u32)).truncate(end);
+        self
+    }
+}
+
+/// All eight digits at once: each nibble is spread to a byte, and those from ten up are moved on to the letters.
+#[inline]
+fn hex_digits(number: u32) -> [u8; 8] {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let mut nibbles = u64::from(number);
+    nibbles = (nibbles | nibbles << 16) & 0x0000_ffff_0000_ffff;
+    nibbles = (nibbles | nibbles << 8) & 0x00ff_00ff_00ff_00ff;
+    nibbles = (nibbles | nibbles << 4) & (0x0f * EACH);
+    let is_letter = (nibbles + 6 * EACH) >> 4 & EACH;
+    (nibbles + u64::from(b'0') * EACH + is_letter * u64::from(b'a' - b'9' - 1)).to_be_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_agree_with_the_standard_library() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let (number, width) = (random.u64(..) >> random.u32(..64), random.usize(..40));
+            let mut out = Vec::new();
+            out.hex(number, width).decimal(number as i64, width).zero_padded(number, width);
+            assert_eq!(out, format!("{number:width$x}{:width$}{number:0width$}", number as i64).as_bytes());
+        }
+    }
+}

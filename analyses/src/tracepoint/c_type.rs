@@ -1,0 +1,46 @@
+//! The sizes of the C types that formats name.
+
+/// An integer type or a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Integer {
+    pub size: u8,
+    pub signed: bool,
+}
+
+impl Integer {
+    /// The type spelled `name`, on a kernel whose `long` has `long_size` bytes.
+    pub fn named(name: &str, long_size: u8) -> Option<Self> {
+        let long_size = if long_size == 4 { 4 } else { 8 };
+        if name.contains('*') {
+            return Some(Self { size: long_size, signed: false });
+        }
+        let count = |wanted| name.split_whitespace().filter(|&word| word == wanted).count();
+        let last = name.split_whitespace().rfind(|word| !matches!(*word, "const" | "volatile"))?;
+        let signed = count("unsigned") == 0;
+        let (size, signed) = match last.trim_start_matches('_') {
+            "char" => (1, signed),
+            _ if count("short") > 0 => (2, signed),
+            _ if count("long") > 0 => (if count("long") > 1 { 8 } else { long_size }, signed),
+            "int" | "unsigned" | "signed" | "pid_t" => (4, signed),
+            "u8" | "uint8_t" | "bool" | "Bool" => (1, false),
+            "u16" | "uint16_t" | "le16" | "be16" | "umode_t" => (2, false),
+            "u32" | "uint32_t" | "le32" | "be32" | "uint" | "gfp_t" | "dev_t" | "uid_t" | "gid_t" => (4, false),
+            "u64" | "uint64_t" | "le64" | "be64" | "sector_t" => (8, false),
+            "s8" | "int8_t" => (1, true),
+            "s16" | "int16_t" => (2, true),
+            "s32" | "int32_t" => (4, true),
+            "s64" | "int64_t" | "loff_t" | "ktime_t" => (8, true),
+            "size_t" | "ulong" | "uintptr_t" | "cpumask_t" => (long_size, false),
+            "ssize_t" => (long_size, true),
+            _ => return None,
+        };
+        Some(Self { size, signed })
+    }
+
+    /// The low bytes of `value` as this type, widened again.
+    #[inline]
+    pub fn convert(self, value: u64) -> u64 {
+        let spare = 64 - 8 * u32::from(self.size);
+        if self.signed { ((value << spare) as i64 >> spare) as u64 } else { value << spare >> spare }
+    }
+}

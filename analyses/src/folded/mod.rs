@@ -1,17 +1,18 @@
-//! Folded stacks, written and read.
+//! Folded stacks, written and read: a line for each stack, as in `thread;main;parse 1250`.
 
-use std::path::Path;
+mod read;
+mod write;
 
-use perfdig_parser::input::Stream;
+use perfdig_parser::Event;
+pub(crate) use read::{open, recognizes};
+pub(crate) use write::write;
 
-use crate::error::Error;
-use crate::input::Source;
+/// The attr type of the one event of folded text. No PMU has this number.
+const EVENT_KIND: u32 = u32::MAX;
 
-/// Whether a file with this start is folded stacks.
-pub(crate) fn recognizes(_start: &[u8]) -> bool {
-    false
-}
-
-pub(crate) fn open(name: &Path, _text: Stream) -> Result<Box<dyn Source>, Error> {
-    Err(Error::read(name, "not folded stacks"))
+/// Whether the stacks of `event` have the thread's name as their root frame already, so that a view must not add it.
+///
+/// Folded text does not say whether a line starts with a thread or with a function, so its first name is both.
+pub fn stacks_include_thread(event: &Event) -> bool {
+    event.attr.kind == EVENT_KIND
 }

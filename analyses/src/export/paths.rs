@@ -1,0 +1,109 @@
+//! The call path of a sample, as every export shows it.
+
+use std::cmp::Ordering;
+
+use foldhash::HashMap;
+
+use crate::profile::{Call, FrameId, Id, Lists, Profile, StackId};
+
+/// [`Profile::path`] in a form that is quick to compare.
+#[derive(Clone, Copy)]
+pub(crate) struct CallPath<'profile> {
+    pub leaf: FrameId,
+    /// Nearest first.
+    pub callers: &'profile [FrameId],
+    pub is_truncated: bool,
+}
+
+impl<'profile> CallPath<'profile> {
+    #[inline]
+    pub fn new(profile: &'profile Profile, leaf: FrameId, stack: StackId) -> Self {
+        let recorded = profile.stacks.frames(stack);
+        let callers = &recorded[recorded.len() + 1 - profile.path(leaf, stack).count()..];
+        Self { leaf, callers, is_truncated: profile.stacks.end(stack).is_truncated() }
+    }
+
+    /// Leaf first.
+    #[inline]
+    pub fn frames(self) -> impl DoubleEndedIterator<Item = FrameId> + Clone + 'profile {
+        [self.leaf].into_iter().chain(self.callers.iter().copied())
+    }
+
+    /// Both paths without the outer frames that they share.
+    #[inline]
+    pub fn without_shared_root(mut self, mut other: Self) -> (Self, Self) {
+        if self.is_truncated == other.is_truncated {
+            let pairs = self.callers.iter().rev().zip(other.callers.iter().rev());
+            let shared = pairs.take_while(|(left, right)| left == right).count();
+            for path in [&mut self, &mut other] {
+                (path.callers, path.is_truncated) = (&path.callers[..path.callers.len() - shared], false);
+            }
+        }
+        (self, other)
+    }
+}
+
+/// Numbers the distinct call paths of samples, in the order of their first use.
+#[derive(Default)]
+pub(crate) struct PathIds {
+    pub paths: Vec<(FrameId, StackId)>,
+    /// Each stack's first leaf, which is nearly always its only one, and that path's id.
+    by_stack: Vec<Option<(FrameId, u32)>>,
+    others: HashMap<(FrameId, StackId), u32>,
+}
+
+impl PathIds {
+    #[inline]
+    pub fn id(&mut self, leaf: FrameId, stack: StackId) -> u32 {
+        if stack.index() >= self.by_stack.len() {
+            self.by_stack.resize(stack.index() + 1, None);
+        }
+        let mut add = || {
+            self.paths.push((leaf, stack));
+            (self.paths.len() - 1) as u32
+        };
+        match *self.by_stack[stack.index()].get_or_insert_with(|| (leaf, add())) {
+            (first_leaf, id) if first_leaf == leaf => id,
+            _ => *self.others.entry((leaf, stack)).or_insert_with(add),
+        }
+    }
+}
+
+/// What an export shows for each frame: a value for each call inlined there, and one for the frame's own function.
+pub(crate) struct Steps<T> {
+    of_frame: Lists<T>,
+    frames: usize,
+    /// Stands for the missing callers of a stack that is cut off.
+    truncated: T,
+}
+
+impl<T: Copy> Steps<T> {
+    pub fn new(truncated: T) -> Self {
+        Self { of_frame: Lists::default(), frames: 0, truncated }
+    }
+
+    /// Takes in the frames that are new since the last call.
+    pub fn catch_up(&mut self, profile: &Profile, mut step: impl FnMut(FrameId, Call) -> T) {
+        for frame in (self.frames..profile.frames.len()).map(FrameId::from_index) {
+            self.of_frame.push(profile.calls(frame).map(|call| step(frame, call)));
+        }
+        self.frames = profile.frames.len();
+    }
+
+    /// Leaf first.
+    #[inline]
+    pub fn along<'a>(&'a self, path: CallPath<'a>) -> impl DoubleEndedIterator<Item = T> + 'a {
+        let steps = path.frames().flat_map(|frame| self.of_frame.get(frame.index()).iter().copied());
+        steps.chain(path.is_truncated.then_some(self.truncated))
+    }
+
+    /// Orders paths by their steps from the root.
+    #[inline]
+    pub fn compare(&self, left: CallPath<'_>, right: CallPath<'_>) -> Ordering
+    where
+        T: Ord,
+    {
+        let (left, right) = left.without_shared_root(right);
+        self.along(left).rev().cmp(self.along(right).rev())
+    }
+}

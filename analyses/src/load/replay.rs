@@ -129,6 +129,7 @@ impl Replay {
                 event: EventId::from_index(record.event),
                 time: record.time,
                 cpu: header.events[record.event].trailer_cpu(record, header.endian),
+                running: (record.pid, record.tid),
                 thread,
                 name,
                 body: record.body.into(),

@@ -74,6 +74,8 @@ pub struct SideEvent {
     pub time: Option<u64>,
     /// The CPU that it happened on.
     pub cpu: Option<u32>,
+    /// The pid and tid that were running when it was written, or -1.
+    pub running: (i32, i32),
     /// The thread that it is about: the one that got a name, was made, ended, mapped or switched.
     pub thread: ThreadId,
     /// That thread's name once the record has taken effect.

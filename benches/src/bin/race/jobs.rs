@@ -1,0 +1,161 @@
+//! The table of jobs. Commands are for bash, in the folder of a `perf.data`, with `$OUT` an empty folder.
+
+use crate::answer::Check;
+use crate::peers::Peer;
+use crate::readers;
+use crate::workload::{DEEP, DWARF_C, DWARF_RUST, LARGE_BINARY, MANY, SCHEDULER, SMALL, Workload};
+
+pub struct Job {
+    pub name: &'static str,
+    /// A command that is run once beforehand, untimed. What it leaves in `$KEPT` stays there for the job.
+    pub prepare: Option<&'static str>,
+    /// perfdig's arguments.
+    pub perfdig: &'static str,
+    /// With the likely winner first, since the others are stopped when they fall behind it.
+    pub peers: &'static [Peer],
+    /// The workloads, each with how many times as fast as the fastest peer perfdig means to be.
+    targets: &'static [(&'static Workload, f64)],
+    pub check: Check,
+}
+
+impl Job {
+    pub fn target_on(&self, workload: &Workload) -> Option<f64> {
+        self.targets.iter().find(|(on, _)| on.name == workload.name).map(|&(_, target)| target)
+    }
+}
+
+pub const PERF_SCRIPT: Peer = Peer::Perf("$PERF script --no-inline");
+
+/// The ways to get every stack with names and inline frames out of a recording.
+const FULL_STACKS: &[Peer] = &[
+    Peer::Other { program: "hotspot", command: "$PEER --input perf.data --max-frames 1024" },
+    Peer::Perf("$PERF script"),
+];
+
+pub const JOBS: &[Job] = &[
+    Job {
+        name: "report-self",
+        prepare: None,
+        perfdig: "report --stdio --no-children -g none",
+        peers: &[Peer::Perf("$PERF report --stdio --no-children -g none")],
+        targets: &[(DEEP, 10.0), (MANY, 5.0), (DWARF_C, 3.0), (DWARF_RUST, 3.0)],
+        check: Check::of_output(readers::report),
+    },
+    Job {
+        name: "report-children",
+        prepare: None,
+        perfdig: "report --stdio --no-inline",
+        peers: &[Peer::Perf("$PERF report --stdio --no-inline")],
+        targets: &[(DEEP, 20.0), (MANY, 20.0), (DWARF_C, 10.0), (DWARF_RUST, 10.0)],
+        check: Check::of_output(readers::report),
+    },
+    Job {
+        name: "report-inline",
+        prepare: None,
+        perfdig: "report --stdio",
+        peers: &[Peer::Perf("$PERF report --stdio")],
+        targets: &[(DWARF_C, 20.0), (DWARF_RUST, 20.0), (LARGE_BINARY, 20.0)],
+        check: Check::of_output(readers::report_totals),
+    },
+    Job {
+        name: "report",
+        prepare: None,
+        perfdig: "report --stdio",
+        peers: &[Peer::Perf("$PERF report --stdio")],
+        targets: &[(SMALL, 3.0)],
+        check: Check::of_output(readers::report),
+    },
+    Job {
+        name: "script",
+        prepare: None,
+        perfdig: "script --no-inline",
+        peers: &[PERF_SCRIPT],
+        targets: &[(DEEP, 10.0), (MANY, 10.0), (DWARF_C, 10.0), (DWARF_RUST, 10.0), (SCHEDULER, 5.0)],
+        check: Check::of_output(readers::script),
+    },
+    Job {
+        name: "folded",
+        prepare: None,
+        perfdig: "export --no-inline --to folded -o -",
+        peers: &[Peer::Inferno("$PERF script --no-inline | $PEER-collapse-perf")],
+        targets: &[(DEEP, 20.0), (MANY, 10.0), (DWARF_C, 10.0), (DWARF_RUST, 10.0)],
+        check: Check::of_output(readers::folded),
+    },
+    Job {
+        name: "flamegraph",
+        prepare: None,
+        perfdig: "flamegraph --no-inline -o $OUT/graph.svg",
+        peers: &[Peer::Inferno("$PERF script --no-inline | $PEER-collapse-perf | $PEER-flamegraph >$OUT/graph.svg")],
+        targets: &[(DEEP, 20.0)],
+        check: Check::after("cat $OUT/graph.svg", readers::flame_graph),
+    },
+    Job {
+        name: "pprof",
+        prepare: None,
+        perfdig: "export -o $OUT/profile.pb.gz",
+        peers: FULL_STACKS,
+        targets: &[(DEEP, 5.0), (MANY, 10.0), (DWARF_C, 10.0), (DWARF_RUST, 10.0)],
+        check: Check::after("cat $OUT/profile.pb.gz", readers::pprof),
+    },
+    Job {
+        name: "dataset",
+        prepare: None,
+        perfdig: "export --to dataset -o $OUT/dataset",
+        peers: FULL_STACKS,
+        targets: &[(DEEP, 5.0), (MANY, 10.0), (DWARF_C, 10.0), (DWARF_RUST, 10.0)],
+        check: Check::after("$PERFDIG report --stdio -n --no-inline -g none -i $OUT/dataset", readers::report),
+    },
+    Job {
+        name: "parquet",
+        prepare: None,
+        perfdig: "export -o $OUT/samples.parquet",
+        peers: FULL_STACKS,
+        targets: &[(DEEP, 2.0), (MANY, 5.0), (DWARF_C, 5.0), (DWARF_RUST, 5.0)],
+        check: Check::after("cat $OUT/samples.parquet", readers::parquet),
+    },
+    Job {
+        name: "firefox",
+        prepare: None,
+        perfdig: "export --no-inline --to firefox -o $OUT/profile.json",
+        peers: &[Peer::Other { program: "samply", command: "$PEER import --save-only -o $OUT/profile.json perf.data" }],
+        targets: &[(DEEP, 10.0), (DWARF_C, 2.0), (DWARF_RUST, 2.0)],
+        check: Check::after("cat $OUT/profile.json", readers::firefox),
+    },
+    Job {
+        name: "diff",
+        prepare: None,
+        perfdig: "diff perf.data second.data",
+        peers: &[Peer::Perf("$PERF diff perf.data second.data")],
+        targets: &[(DEEP, 10.0), (MANY, 5.0)],
+        check: Check::after("$PERFDIG diff --format json perf.data second.data", readers::diff),
+    },
+    Job {
+        name: "sched-latency",
+        prepare: None,
+        perfdig: "sched latency",
+        peers: &[Peer::Perf("$PERF sched latency")],
+        targets: &[(SCHEDULER, 2.0)],
+        check: Check::of_output(readers::sched_latency).against("$PERF sched latency"),
+    },
+    Job {
+        name: "bundle-create",
+        prepare: None,
+        perfdig: "bundle create --no-recording -o $OUT/symbols.perfdig",
+        // It is a script around tar and bzip2 in every version, and writes beside the recording.
+        peers: &[Peer::Other { program: "perf", command: "ln -s \"$PWD/perf.data\" $OUT && cd $OUT && $PEER archive" }],
+        targets: &[(DWARF_RUST, 5.0)],
+        check: Check::after(
+            "$PERFDIG report --stdio -n --no-inline -g none --symbols-from $OUT/symbols.perfdig \
+             --symfs $OUT --buildid-dir $OUT",
+            readers::report,
+        ),
+    },
+    Job {
+        name: "bundle-report",
+        prepare: Some("$PERFDIG bundle create -o $KEPT/run.perfdig"),
+        perfdig: "report --stdio -i $KEPT/run.perfdig",
+        peers: &[Peer::LocalFiles("$PERFDIG report --stdio")],
+        targets: &[(DWARF_C, 1.0 / 1.5), (DWARF_RUST, 1.0 / 1.5)],
+        check: Check::of_output(readers::report_totals),
+    },
+];

@@ -1,0 +1,72 @@
+//! The recordings that the race runs on. Each has a recipe of its own name in `benches/workloads`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::BENCHES;
+
+pub struct Workload {
+    pub name: &'static str,
+    /// The runs of the program to record. Jobs read the first, and `diff` the second too.
+    runs: &'static [&'static str],
+    /// perf's account of the first run, which perfdig's answers are held against.
+    pub reference: &'static str,
+}
+
+const ONE_RUN: &[&str] = &["perf.data"];
+const TWO_RUNS: &[&str] = &["perf.data", "second.data"];
+
+const SELF: &str = "$PERF report --stdio -n --no-inline -g none --no-children";
+/// Where stacks have to be unwound, the inclusive shares show that they were.
+const SELF_AND_CHILDREN: &str = "$PERF report --stdio -n --no-inline -g none";
+const TOTALS: &str = "$PERF report --stdio -n --sort comm";
+
+pub const DEEP: &Workload = &Workload { name: "deep-stacks", runs: TWO_RUNS, reference: SELF };
+pub const MANY: &Workload = &Workload { name: "many-processes", runs: TWO_RUNS, reference: SELF };
+pub const DWARF_C: &Workload = &Workload { name: "dwarf-c", runs: ONE_RUN, reference: SELF_AND_CHILDREN };
+pub const DWARF_RUST: &Workload = &Workload { name: "dwarf-rust", runs: ONE_RUN, reference: SELF_AND_CHILDREN };
+pub const SCHEDULER: &Workload = &Workload { name: "scheduler", runs: ONE_RUN, reference: TOTALS };
+pub const SMALL: &Workload = &Workload { name: "small", runs: ONE_RUN, reference: SELF };
+pub const LARGE_BINARY: &Workload = &Workload { name: "large-binary", runs: ONE_RUN, reference: SELF };
+
+pub const WORKLOADS: [&Workload; 7] = [DEEP, MANY, DWARF_C, DWARF_RUST, SCHEDULER, SMALL, LARGE_BINARY];
+
+impl Workload {
+    /// Records the runs that are not there yet, and returns their folder.
+    pub fn record(&self, work: &Path, tools: &Path, scale: f64) -> Result<PathBuf> {
+        let folder = work.join(format!("scale-{scale}")).join(self.name);
+        fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        for run in self.runs.iter().filter(|run| !folder.join(run).exists()) {
+            eprintln!("recording {}/{run}", self.name);
+            let mut recipe = Command::new("bash");
+            recipe.arg(format!("{BENCHES}/workloads/{}.sh", self.name)).arg(run).current_dir(&folder);
+            recipe.env("TOOLS", tools).env("SCALE", scale.to_string()).env("DEBUGINFOD_URLS", "");
+            ensure!(recipe.stdout(io::stderr()).status()?.success(), "its recipe failed, for the reason printed above");
+        }
+        restore_jit_maps(&folder)?;
+        Ok(folder)
+    }
+
+    /// Reads the recordings, so that the first to be timed finds them in the page cache like the rest.
+    pub fn warm(&self, folder: &Path) -> Result<()> {
+        for run in self.runs {
+            io::copy(&mut fs::File::open(folder.join(run))?, &mut io::sink())?;
+        }
+        Ok(())
+    }
+}
+
+/// The peers look for JIT maps in `/tmp` only, which may have been emptied since the recording.
+fn restore_jit_maps(folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let wanted = Path::new("/tmp").join(entry.file_name());
+        if wanted.extension().is_some_and(|extension| extension == "map") && !wanted.exists() {
+            fs::copy(entry.path(), wanted)?;
+        }
+    }
+    Ok(())
+}

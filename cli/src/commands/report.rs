@@ -2,11 +2,280 @@
 
 use std::process::ExitCode;
 
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use perfdig_analyses::report::{GraphOptions, Options, Order, Report, TextOptions};
+use perfdig_analyses::table::Format;
+use perfdig_analyses::{Error, Needs, describe};
+use perfdig_parser::Header;
+use regex::Regex;
+
+use crate::args::{FilterArgs, FormatArgs, InputArgs};
+use crate::console;
+use crate::output::{self, Out};
+
+const EXAMPLES: &str = "Examples:
+  perfdig report -i perf.data                   Children, Self and call graphs
+  perfdig report --no-children -g none -n       the hottest functions
+  perfdig report --sort dso --format csv        shares by binary, for a spreadsheet";
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Show where the samples fell, as `perf report` does
+    #[command(after_help = EXAMPLES)]
+    Report(ReportArgs),
+}
+
+#[derive(Args)]
+#[command(mut_arg("comms", |arg| arg.short('c')), mut_arg("dsos", |arg| arg.short('d')))]
+#[command(mut_arg("symbols", |arg| arg.short('S')), mut_arg("cpu", |arg| arg.short('C')))]
+#[command(mut_arg("hide_unresolved", |arg| arg.short('U')), mut_arg("vmlinux", |arg| arg.short('k')))]
+pub struct ReportArgs {
+    #[command(flatten)]
+    rows: RowArgs,
+    #[command(flatten)]
+    stacks: StackArgs,
+    #[command(flatten)]
+    look: LookArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
+    #[command(flatten, next_help_heading = "Input")]
+    input: InputArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Rows and columns")]
+struct RowArgs {
+    /// What tells rows apart, such as comm, pid, dso, symbol, srcline, cpu or time; +KEY adds to the default. An
+    /// unknown key lists them all [default: comm,dso,symbol]
+    #[arg(short, long, value_name = "KEY,...")]
+    sort: Option<String>,
+    /// The columns: keys, and overhead, overhead_children, sample or period; +NAME adds to the default
+    #[arg(short = 'F', long, value_name = "NAME,...")]
+    fields: Option<String>,
+    /// Add a column of sample counts
+    #[arg(short = 'n', long)]
+    show_nr_samples: bool,
+    /// Add a column of period sums
+    #[arg(long)]
+    show_total_period: bool,
+    /// Add columns for the shares in the kernel and in user space
+    #[arg(long, alias = "showcpuutilization")]
+    show_cpu_utilization: bool,
+    /// Hide rows and branches under this percentage
+    #[arg(long, value_name = "PERCENT", default_value_t = 0.0, hide_default_value = true, value_parser = percentage)]
+    percent_limit: f64,
+    /// What percentages are of when there are filters
+    #[arg(long, value_enum, value_name = "BASE", default_value_t = Base::Absolute)]
+    percentage: Base,
+    /// Show all events side by side [default: those of a recorded group]
+    #[arg(long, overrides_with = "no_group")]
+    group: bool,
+    /// Give each event a table of its own
+    #[arg(long)]
+    no_group: bool,
+    /// Order a group's rows by its event at this position, from 0
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    group_sort_idx: usize,
+    /// Show two events side by side, and one's count divided by the other's, as in instructions/cycles
+    #[arg(long, value_name = "EVENT/EVENT", value_parser = event_pair, conflicts_with = "no_group")]
+    ratio: Option<(String, String)>,
+    /// Count taken branches [default if they were recorded with -b]
+    #[arg(short = 'b', long, overrides_with = "no_branch_stack")]
+    branch_stack: bool,
+    /// Count samples, even if branches were recorded
+    #[arg(long)]
+    no_branch_stack: bool,
+    /// Weigh samples by the latency of their memory access, and sort by the memory keys
+    #[arg(long)]
+    mem_mode: bool,
+    /// Weigh samples by a field of their tracepoint, such as bytes_alloc
+    #[arg(long, value_name = "FIELD")]
+    weight: Option<String>,
+    /// The step of the time key, in s, ms, us or ns [default: 100ms]
+    #[arg(long, value_name = "TIME", value_parser = nanoseconds)]
+    time_quantum: Option<u64>,
+    /// Show the whole paths of binaries
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    verbose: u8,
+    /// Show the whole paths of source files
+    #[arg(long)]
+    full_source_path: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Base {
+    /// All samples
+    Absolute,
+    /// The samples that pass the filters
+    Relative,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Call stacks")]
+struct StackArgs {
+    /// Any of: graph, fractal, flat, folded or none; a threshold in percent, then a print limit; caller or callee;
+    /// function, address or srcline; percent, period or count [default: graph,0.5,caller,function,percent]
+    #[arg(short = 'g', long, value_name = "WORD,...", num_args = 0..=1, default_missing_value = "graph")]
+    call_graph: Option<GraphOptions>,
+    /// Put callers first in call graphs, also without Children
+    #[arg(short = 'G', long)]
+    inverted: bool,
+    /// Show what each row costs with all that it calls [default if there are stacks]
+    #[arg(long, overrides_with = "no_children")]
+    children: bool,
+    /// Show only what each row costs itself
+    #[arg(long)]
+    no_children: bool,
+    /// Show inlined functions in stacks [default]
+    #[arg(long, overrides_with = "no_inline")]
+    inline: bool,
+    /// Leave inlined functions out, which spares reading debug information
+    #[arg(long)]
+    no_inline: bool,
+    /// Use only this many frames, from the sampled end of each stack [default: all]
+    #[arg(long, value_name = "N")]
+    max_stack: Option<usize>,
+    /// Add a column with the function on the stack that matches
+    #[arg(short, long, value_name = "REGEX", value_parser = Regex::new)]
+    parent: Option<Regex>,
+    /// Hide the samples that have no such parent
+    #[arg(short = 'x', long)]
+    exclude_other: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+struct LookArgs {
+    #[command(flatten)]
+    format: FormatArgs,
+    /// Print text
+    #[arg(long)]
+    stdio: bool,
+    /// Text is never coloured
+    #[arg(long, value_name = "WHEN", value_parser = ["never"])]
+    stdio_color: Option<String>,
+    /// Put this between columns; in names it becomes a dot
+    #[arg(short = 't', long, value_name = "TEXT", value_parser = separator)]
+    field_separator: Option<String>,
+    /// Fix the widths of the first columns; 0 leaves one as it is
+    #[arg(short = 'w', long, value_name = "N,...", value_delimiter = ',')]
+    column_widths: Vec<u16>,
+    /// Print only the rows
+    #[arg(short, long)]
+    quiet: bool,
+    /// Start with what the recording says about itself
+    #[arg(long)]
+    header: bool,
+    /// Print only that
+    #[arg(long)]
+    header_only: bool,
+    /// Print that in full, with the machine's topology and caches
+    #[arg(short = 'I', long)]
+    show_info: bool,
+    /// Print only how many records of each kind there are
+    #[arg(long, conflicts_with = "header_only")]
+    stats: bool,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("give a number from 0 to 100")
+}
+
+fn separator(text: &str) -> Result<String, &'static str> {
+    if text.is_empty() || text == "." { Err("a dot or nothing cannot separate columns") } else { Ok(text.into()) }
+}
+
+/// Event names such as `cpu_core/cycles/` hold slashes of their own, which come in pairs.
+fn event_pair(text: &str) -> Result<(String, String), &'static str> {
+    let is_whole =
+        |name: &str| !name.is_empty() && !name.starts_with('/') && name.matches('/').count().is_multiple_of(2);
+    let mut splits = text.match_indices('/').map(|(at, _)| (&text[..at], &text[at + 1..]));
+    let found = splits.rfind(|(over, under)| is_whole(over) && is_whole(under));
+    found.map(|(over, under)| (over.into(), under.into())).ok_or("give two events, as in instructions/cycles")
+}
+
+fn nanoseconds(text: &str) -> Result<u64, &'static str> {
+    let units = [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("", 1.0)];
+    let scaled = |(unit, scale): (&str, f64)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale);
+    let time = units.into_iter().find_map(scaled).filter(|&time| time >= 1.0);
+    time.map(|time| time.round() as u64).ok_or("give a length of time, as in 10ms or 1s")
+}
+
+/// The choice made with a pair of flags such as `--group` and `--no-group`.
+fn choice(yes: bool, no: bool) -> Option<bool> {
+    (yes || no).then_some(yes)
+}
+
+impl ReportArgs {
+    fn options(&self) -> Options {
+        let Self { rows, stacks, .. } = self;
+        let mut graph = stacks.call_graph;
+        if stacks.inverted {
+            graph.get_or_insert_default().order = Some(Order::Caller);
+        }
+        Options {
+            sort: rows.sort.clone(),
+            fields: rows.fields.clone(),
+            show_samples: rows.show_nr_samples,
+            show_period: rows.show_total_period,
+            show_modes: rows.show_cpu_utilization,
+            children: choice(stacks.children, stacks.no_children),
+            graph,
+            no_inline: stacks.no_inline,
+            max_stack: stacks.max_stack,
+            group: choice(rows.group, rows.no_group),
+            group_sort_index: rows.group_sort_idx,
+            branches: choice(rows.branch_stack, rows.no_branch_stack),
+            memory: rows.mem_mode,
+            weight: rows.weight.clone(),
+            ratio: rows.ratio.clone(),
+            percent_limit: rows.percent_limit,
+            relative: rows.percentage == Base::Relative,
+            parent: stacks.parent.clone(),
+            exclude_other: stacks.exclude_other,
+            time_quantum: rows.time_quantum,
+            full_binary_paths: rows.verbose > 0,
+            full_source_paths: rows.full_source_path,
+        }
+    }
+
+    fn run(&self) -> Result<()> {
+        let (look, format) = (&self.look, self.look.format.format());
+        let has_header = look.header || look.header_only || look.show_info;
+        if format != Format::Text && (has_header || look.field_separator.is_some() || !look.column_widths.is_empty()) {
+            let advice = "the header, -t and -w are for text; `perfdig info --format json` describes a recording";
+            return Err(Error::Usage(advice.into()).into());
+        }
+        let input = self.input.open_filtered(&self.filter)?;
+        let write_header = |header: &Header, out: &mut Out| {
+            if has_header { describe::write_header(header, look.show_info, out) } else { Ok(()) }
+        };
+        if look.header_only {
+            return output::to_stdout(|out| Ok(write_header(input.header(), out)?));
+        }
+        if look.stats {
+            let profile = input.load(&Needs::default(), |_, _| Ok(()))?;
+            return output::to_stdout(|out| {
+                write_header(&profile.header, out)?;
+                Ok(describe::write_record_counts(&profile, format, out)?)
+            });
+        }
+        let report = Report::build(input, &self.options())?;
+        report.notes.iter().chain(&report.why_empty()).for_each(|note| console::note(note));
+        let widths = look.column_widths.iter().map(|&width| width.into()).collect();
+        let text = TextOptions { separator: look.field_separator.clone(), widths, quiet: look.quiet };
+        output::to_stdout(|out| {
+            write_header(&report.profile.header, out)?;
+            Ok(report.write_text(&text, out)?)
+        })
+    }
+}
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+    pub fn run(self) -> Result<ExitCode> {
+        let Self::Report(args) = self;
+        args.run().map(|()| ExitCode::SUCCESS)
     }
 }

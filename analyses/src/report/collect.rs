@@ -1,0 +1,174 @@
+//! Sums the passing samples, on all threads, into groups that agree in everything that the report can show.
+
+use std::sync::{Mutex, PoisonError};
+
+use arrow_buffer::ToByteSlice;
+use foldhash::HashMap;
+use perfdig_parser::CpuMode;
+use rayon::prelude::*;
+
+use super::context::{Contexts, Item, Scope, ScopeId, take_number};
+use super::keys::Subject;
+use super::paths::{PathId, PathTable, Paths, Step, Steps, used_frames};
+use super::plan::{Plan, Weighing};
+use super::sites::{SiteId, Sites};
+use crate::error::Error;
+use crate::input::Input;
+use crate::profile::{Batch, Cost, EventId, Profile};
+
+/// Samples that no row or call graph tells apart.
+#[derive(Clone, Copy)]
+pub(super) struct Group {
+    pub event: EventId,
+    pub scope: ScopeId,
+    pub mode: CpuMode,
+    /// Where Self goes.
+    pub site: SiteId,
+    pub path: PathId,
+    pub cost: Cost,
+}
+
+impl Group {
+    /// Groups of one section share all rows' keys but those about code.
+    pub fn section(&self) -> (EventId, ScopeId) {
+        (self.event, self.scope)
+    }
+}
+
+pub(super) struct Collected {
+    /// By section and, if there are call graphs, by path. Equal groups may follow each other.
+    pub groups: Vec<Group>,
+    pub scopes: Vec<Scope>,
+    pub sites: Sites,
+    pub steps: Steps,
+    pub paths: Paths,
+}
+
+/// What all threads read while they sum.
+struct Tables<'plan> {
+    plan: &'plan Plan,
+    contexts: Contexts,
+    sites: Sites,
+    steps: Steps,
+    paths: PathTable,
+}
+
+/// One thread's sums. The alignment keeps threads off each other's cache lines.
+#[derive(Default)]
+#[repr(align(128))]
+struct Sums {
+    contexts: HashMap<Box<[u8]>, u32>,
+    /// By context, site and path.
+    costs: HashMap<(u32, SiteId, PathId), Cost>,
+    context: Vec<u8>,
+    path: Vec<Step>,
+}
+
+impl Sums {
+    fn add_batch(&mut self, tables: &Tables<'_>, profile: &Profile, batch: &Batch) {
+        let plan = tables.plan;
+        for (index, sample) in batch.samples.iter().enumerate() {
+            let frames = used_frames(profile, plan, profile.stacks.frames(sample.stack));
+            let mut path = PathId::default();
+            if plan.keeps_paths() {
+                tables.steps.fill(profile, frames, plan.stack_order, &mut self.path);
+                path = tables.paths.intern(&self.path);
+            }
+            let mut add = |branch, weight| {
+                self.add(tables, profile, &Item { batch, index, sample, branch, frames }, path, weight);
+            };
+            match &plan.weighing {
+                Weighing::Period | Weighing::Field(_) => add(None, sample.period),
+                // A processor that gives no latency still made the access.
+                Weighing::Latency => add(None, batch.details[index].weight.max(1)),
+                Weighing::Branches => {
+                    for &branch in batch.branches.get(index) {
+                        let is_named = |frame| profile.function_at(frame).is_named();
+                        if !plan.filter.hide_unresolved || (is_named(branch.from) && is_named(branch.to)) {
+                            add(Some(branch), 1);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, tables: &Tables<'_>, profile: &Profile, item: &Item<'_>, path: PathId, weight: u64) {
+        let event_and_mode = u64::from(item.sample.event.0) << 32 | item.sample.mode as u64;
+        self.context.clear();
+        self.context.extend_from_slice(&event_and_mode.to_le_bytes());
+        tables.contexts.pack(profile, item, &mut self.context);
+        let context = self.contexts.get(&self.context[..]).copied().unwrap_or_else(|| {
+            let next = self.contexts.len() as u32;
+            self.contexts.insert(self.context[..].into(), next);
+            next
+        });
+        let site = tables.sites.of_frame(item.frame(Subject::Running));
+        *self.costs.entry((context, site, path)).or_default() += Cost::of(weight);
+    }
+}
+
+pub(super) fn collect(input: Input, plan: &Plan) -> Result<(Profile, Collected), Error> {
+    let aspects = plan.keys.iter().filter_map(|key| key.kind.running_aspect()).collect();
+    let (contexts, sites, steps) = (Contexts::new(plan), Sites::new(aspects, plan), Steps::new(plan));
+    let mut tables = Tables { plan, contexts, sites, steps, paths: PathTable::default() };
+    let sums: Vec<Mutex<Sums>> = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
+    let profile = input.load(&plan.needs(), |profile, batches| {
+        tables.contexts.catch_up(profile);
+        tables.sites.add_frames(profile);
+        if plan.keeps_paths() {
+            tables.steps.add_frames(profile, &mut tables.sites);
+        }
+        batches.par_iter().with_max_len(1).for_each(|batch| {
+            let own = &sums[rayon::current_thread_index().unwrap_or(0) % sums.len()];
+            own.lock().unwrap_or_else(PoisonError::into_inner).add_batch(&tables, profile, batch);
+        });
+        Ok(())
+    })?;
+
+    let sums = sums.into_iter().map(|sums| sums.into_inner().unwrap_or_else(PoisonError::into_inner)).collect();
+    let (mut groups, scopes) = merge(sums, &tables.contexts, &profile);
+    let paths = tables.paths.finish();
+    groups.par_sort_unstable_by_key(Group::section);
+    if plan.has_graphs() {
+        // Any order will do that puts paths with a common start together, and bytes compare fastest.
+        let sort =
+            |section: &mut [Group]| section.par_sort_unstable_by_key(|group| paths.get(group.path).to_byte_slice());
+        groups.par_chunk_by_mut(|left, right| left.section() == right.section()).for_each(sort);
+    }
+    Ok((profile, Collected { groups, scopes, sites: tables.sites, steps: tables.steps, paths }))
+}
+
+/// Joins the threads' sums. Scopes are numbered in their own order, so that timing leaves no trace.
+fn merge(sums: Vec<Sums>, contexts: &Contexts, profile: &Profile) -> (Vec<Group>, Vec<Scope>) {
+    let spell = contexts.speller(profile);
+    let of_thread = |(thread, sums): (usize, &'_ Sums)| -> Vec<_> {
+        let spelled = sums.contexts.par_iter().map(|(context, &number)| {
+            let mut context = &context[..];
+            let event_and_mode = take_number(&mut context);
+            (spell(context), event_and_mode, thread, number)
+        });
+        spelled.collect()
+    };
+    let mut spelled: Vec<_> = sums.iter().enumerate().flat_map(of_thread).collect();
+    spelled.par_sort_unstable();
+
+    let mut scopes: Vec<Scope> = Vec::new();
+    let mut meanings: Vec<_> = sums.iter().map(|sums| vec![(0, ScopeId::default()); sums.contexts.len()]).collect();
+    for (scope, event_and_mode, thread, number) in spelled {
+        if scopes.last() != Some(&scope) {
+            scopes.push(scope);
+        }
+        meanings[thread][number as usize] = (event_and_mode, ScopeId(scopes.len() as u32 - 1));
+    }
+    let mut groups = Vec::with_capacity(sums.iter().map(|sums| sums.costs.len()).sum());
+    for (sums, meanings) in sums.into_iter().zip(meanings) {
+        groups.extend(sums.costs.into_iter().map(|((context, site, path), cost)| {
+            let (event_and_mode, scope) = meanings[context as usize];
+            let (event, mode) = (EventId((event_and_mode >> 32) as u32), CpuMode::from_misc(event_and_mode as u16));
+            Group { event, scope, mode, site, path, cost }
+        }));
+    }
+    (groups, scopes)
+}

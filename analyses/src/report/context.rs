@@ -1,0 +1,230 @@
+//! The keys that hold for a whole sample, whichever of its frames a row is about.
+//!
+//! While samples pass, their values are only packed into bytes: a context. Once all names are known, each distinct
+//! context is spelled out, and those that read the same become one scope.
+
+use foldhash::HashMap;
+use perfdig_parser::sample::BranchFlags;
+use regex::Regex;
+
+use super::cell::Cell;
+use super::keys::{Kind, Latency, Subject};
+use super::options::Order;
+use super::plan::Plan;
+use super::sites::{SiteId, Sites, padded};
+use crate::profile::{Batch, Branch, FrameId, FunctionId, Id, NameId, Profile, Sample, SampleDetail, ThreadId};
+
+/// What the `parent` key shows for a stack with no match.
+pub(super) const OTHER: &str = "[other]";
+const DEFAULT_PARENTS: &str = "^sys_|^do_page_fault";
+const DEFAULT_TIME_QUANTUM: u64 = 100_000_000;
+const ABSENT: u64 = u64::MAX;
+
+/// An index into the scopes of a report.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct ScopeId(pub u32);
+
+/// The cells of the keys here, each with a number that keeps apart things that only look alike.
+pub(super) type Scope = Vec<(Cell, u64)>;
+
+/// A sample, or one of its branches.
+pub(super) struct Item<'batch> {
+    pub batch: &'batch Batch,
+    pub index: usize,
+    pub sample: Sample,
+    pub branch: Option<Branch>,
+    /// The part of its stack that counts, leaf first.
+    pub frames: &'batch [FrameId],
+}
+
+impl Item<'_> {
+    fn detail(&self) -> &SampleDetail {
+        &self.batch.details[self.index]
+    }
+
+    fn flags(&self) -> BranchFlags {
+        self.branch.map(|branch| branch.flags).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn frame(&self, subject: Subject) -> FrameId {
+        match (subject, self.branch) {
+            (Subject::Data, _) => self.detail().data_frame,
+            (Subject::BranchSource, Some(branch)) => branch.from,
+            (_, Some(branch)) => branch.to,
+            (_, None) => self.sample.frame,
+        }
+    }
+}
+
+/// One key, with the table that it needs if it is about an address.
+struct Part {
+    kind: Kind,
+    sites: Option<Sites>,
+}
+
+/// Packs contexts, and spells them out.
+pub(super) struct Contexts {
+    parts: Vec<Part>,
+    time_quantum: u64,
+    stack_order: Order,
+    parents: Option<Regex>,
+    /// Whether each function matches `parents`.
+    is_parent: Vec<bool>,
+}
+
+impl Contexts {
+    pub fn new(plan: &Plan) -> Self {
+        let kinds = plan.keys.iter().map(|key| key.kind).filter(|kind| kind.running_aspect().is_none());
+        let sites = |kind| if let Kind::Code(_, aspect) = kind { Some(Sites::new(vec![aspect], plan)) } else { None };
+        let usual_parents = || Regex::new(DEFAULT_PARENTS).expect("the pattern is constant");
+        Self {
+            parts: kinds.map(|kind| Part { kind, sites: sites(kind) }).collect(),
+            time_quantum: plan.options.time_quantum.unwrap_or(DEFAULT_TIME_QUANTUM).max(1),
+            stack_order: plan.stack_order,
+            parents: plan.has_key(Kind::Parent).then(|| plan.options.parent.clone().unwrap_or_else(usual_parents)),
+            is_parent: Vec::new(),
+        }
+    }
+
+    pub fn catch_up(&mut self, profile: &Profile) {
+        self.parts.iter_mut().filter_map(|part| part.sites.as_mut()).for_each(|sites| sites.add_frames(profile));
+        if let Some(parents) = &self.parents {
+            let new = profile.functions.since(self.is_parent.len()).iter();
+            self.is_parent.extend(new.map(|function| function.is_named() && parents.is_match(&function.name)));
+        }
+    }
+
+    /// Appends the values of `item`.
+    #[inline]
+    pub fn pack(&self, profile: &Profile, item: &Item<'_>, context: &mut Vec<u8>) {
+        for part in &self.parts {
+            context.extend_from_slice(&self.number(profile, part, item).to_le_bytes());
+            if part.kind == Kind::CacheLine {
+                // Processes have their own memory at equal addresses, but share the kernel's.
+                let is_kernel = item.detail().address >> 63 == 1;
+                let owner = if is_kernel { 0 } else { profile.threads[item.sample.thread].pid as u64 };
+                context.extend_from_slice(&owner.to_le_bytes());
+            }
+        }
+    }
+
+    #[inline]
+    fn number(&self, profile: &Profile, part: &Part, item: &Item<'_>) -> u64 {
+        let sample = &item.sample;
+        match part.kind {
+            Kind::Comm => sample.name.0.into(),
+            Kind::Thread => sample.thread.0.into(),
+            Kind::Process => profile.threads[sample.thread].pid as u64,
+            Kind::Code(subject, _) => {
+                part.sites.as_ref().map_or(0, |sites| sites.of_frame(item.frame(subject)).0.into())
+            }
+            Kind::Parent => self.parent(profile, item.frames).map_or(ABSENT, |function| function.0.into()),
+            Kind::Cpu | Kind::Socket => sample.cpu.map_or(ABSENT, u64::from),
+            Kind::Time => sample.time.map_or(ABSENT, |time| time - time % self.time_quantum),
+            Kind::Cgroup => item.detail().cgroup,
+            Kind::Latency(latency) | Kind::TotalLatency(latency) => match latency {
+                Latency::Access => item.detail().weight,
+                Latency::Instruction => item.detail().instruction_latency.into(),
+                Latency::Retire => item.detail().retire_latency.into(),
+            },
+            Kind::Transaction => item.detail().transaction,
+            Kind::CodePageSize => item.detail().code_page_size,
+            Kind::DataPageSize => item.detail().data_page_size,
+            Kind::PhysicalAddress => item.detail().physical_address,
+            Kind::CacheLine => {
+                let size = profile.header.features.cache_line_size.filter(|&size| size > 0).unwrap_or(64);
+                item.detail().address - item.detail().address % u64::from(size)
+            }
+            Kind::Mispredicted if item.flags().predicted() => 0,
+            Kind::Mispredicted if item.flags().mispredicted() => 1,
+            Kind::Mispredicted => ABSENT,
+            Kind::Aborted => item.flags().aborted().into(),
+            Kind::InTransaction => item.flags().in_transaction().into(),
+            Kind::Cycles => item.flags().cycles().into(),
+        }
+    }
+
+    /// As in perf, the first match in the order of the call graphs.
+    fn parent(&self, profile: &Profile, frames: &[FrameId]) -> Option<FunctionId> {
+        let functions = frames.iter().flat_map(|&frame| profile.calls(frame)).map(|call| call.function);
+        let mut parents = functions.filter(|function| self.is_parent[function.index()]);
+        if self.stack_order == Order::Caller { parents.next_back() } else { parents.next() }
+    }
+
+    /// A function that spells contexts out. The profile must be complete.
+    pub fn speller<'all>(&'all self, profile: &'all Profile) -> impl Fn(&[u8]) -> Scope + Sync + 'all {
+        // A process goes by its main thread, or else by any other. Later entries win.
+        let (main, others): (Vec<_>, Vec<_>) = profile.threads.iter().partition(|thread| thread.tid == thread.pid);
+        let by_pid = others.into_iter().chain(main).map(|thread: &crate::profile::Thread| (thread.pid, thread.name));
+        let process_names: HashMap<i32, NameId> = by_pid.collect();
+        move |mut context| {
+            let spell = |part: &Part| {
+                let number = take_number(&mut context);
+                match (part.kind, &part.sites) {
+                    (Kind::Code(_, aspect), Some(sites)) => {
+                        (sites.cell(profile, SiteId(number as u32), aspect), number)
+                    }
+                    (Kind::CacheLine, _) => (Cell::Text(padded(number)), take_number(&mut context)),
+                    (Kind::Process, _) => {
+                        let name = process_names.get(&(number as i32)).map_or("", |&name| profile.settled_name(name));
+                        (Cell::Task { id: number as i32, name: name.to_owned() }, 0)
+                    }
+                    (kind, _) => (cell(profile, kind, number), 0),
+                }
+            };
+            self.parts.iter().map(spell).collect()
+        }
+    }
+}
+
+pub(super) fn take_number(bytes: &mut &[u8]) -> u64 {
+    let (number, rest) = bytes.split_first_chunk().expect("numbers are read as they were packed");
+    *bytes = rest;
+    u64::from_le_bytes(*number)
+}
+
+fn cell(profile: &Profile, kind: Kind, number: u64) -> Cell {
+    let text = |text: &str| Cell::Text(text.to_owned());
+    let flag = |set| text(if number == 0 { "." } else { set });
+    match kind {
+        Kind::Comm => text(profile.settled_name(NameId(number as u32))),
+        Kind::Thread => {
+            let thread = profile.threads[ThreadId(number as u32)];
+            Cell::Task { id: thread.tid, name: profile.settled_name(thread.name).to_owned() }
+        }
+        Kind::Parent if number == ABSENT => text(OTHER),
+        Kind::Parent => text(&profile.functions[FunctionId(number as u32)].name),
+        Kind::Cpu | Kind::Socket | Kind::Time | Kind::Mispredicted if number == ABSENT => Cell::Missing,
+        Kind::Cpu => Cell::Processor(number as u32),
+        Kind::Socket => {
+            let place = profile.header.features.cpu_topology.as_ref().and_then(|cpus| cpus.places.get(number as usize));
+            place.and_then(|place| place.socket.try_into().ok()).map_or(Cell::Missing, Cell::Processor)
+        }
+        Kind::Time => Cell::Time(number),
+        Kind::Cgroup | Kind::CodePageSize | Kind::DataPageSize if number == 0 => Cell::Missing,
+        Kind::Cgroup => text(profile.cgroups.get(&number).map_or("unknown", String::as_str)),
+        Kind::CodePageSize | Kind::DataPageSize => Cell::Text(page_size(number)),
+        Kind::Transaction => Cell::Text(transaction(number)),
+        Kind::PhysicalAddress => Cell::Text(padded(number)),
+        Kind::Mispredicted => text(if number == 0 { "N" } else { "Y" }),
+        Kind::Aborted => flag("A"),
+        Kind::InTransaction => flag("T"),
+        Kind::Cycles if number == 0 => text("-"),
+        _ => Cell::Number(number.into()),
+    }
+}
+
+fn page_size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog2() / 10).min(3);
+    format!("{}{}", bytes >> (10 * power), ["B", "K", "M", "G"][power as usize])
+}
+
+/// The `PERF_TXN_*` bits, in perf's words, and the abort code from the upper half.
+fn transaction(flags: u64) -> String {
+    const NAMES: [&str; 8] = ["EL", "TX", "SYNC", "ASYNC", "RETRY", "CON", "CAP-WRITE", "CAP-READ"];
+    let set = NAMES.iter().enumerate().filter(|(bit, _)| flags >> bit & 1 == 1).map(|(_, name)| name.to_string());
+    let neither = (flags != 0 && flags & 0b1100 == 0).then(|| "NEITHER".to_owned());
+    let code = (flags >> 32 != 0).then(|| format!(":{:x}", flags >> 32));
+    set.chain(neither).chain(code).collect::<Vec<_>>().join(" ")
+}

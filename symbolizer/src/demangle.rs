@@ -4,9 +4,23 @@ use symbolic_common::{Language, Name, NameMangling};
 use symbolic_demangle::{Demangle, DemangleOptions};
 
 /// The readable form of `name`, without parameters. `None` if it has no mangling prefix or does not decode.
+///
+/// What follows the mangled part is kept: a symbol version, `@plt`, or a compiler's mark on a copy such as `.cold`.
+///
+/// ```
+/// assert_eq!(perfdig_symbolizer::demangle("_ZN3geo4areaEi@plt").as_deref(), Some("geo::area@plt"));
+/// ```
 pub fn demangle(name: &str) -> Option<String> {
     if !name.starts_with("_Z") && !name.starts_with("_R") {
         return None;
     }
-    Name::new(name, NameMangling::Mangled, Language::Unknown).demangle(DemangleOptions::name_only())
+    let (name, version) = name.split_at(name.find('@').unwrap_or(name.len()));
+    let decode =
+        |name: &str, language| Name::new(name, NameMangling::Mangled, language).demangle(DemangleOptions::name_only());
+    let cpp = || {
+        let (name, copy) = name.split_at(name.find('.').unwrap_or(name.len()));
+        let plain = decode(name, Language::Cpp)?;
+        Some(if copy.is_empty() { plain } else { format!("{plain} [clone {copy}]") })
+    };
+    Some(decode(name, Language::Rust).or_else(cpp)? + version)
 }

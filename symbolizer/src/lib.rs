@@ -33,15 +33,17 @@ mod binary;
 pub mod bundle;
 pub mod debug_info;
 mod demangle;
+mod elf;
 mod identity;
 pub mod jit;
 mod locate;
 mod machine;
+mod table;
 pub mod unwind;
 
 pub use address::{FileOffset, LinkAddress, Place};
 pub use binary::{Binary, ElfFile, Symbol, SymbolIndex, SymbolSource};
 pub use demangle::demangle;
 pub use identity::{BinaryKind, Identity};
-pub use locate::{Places, PlacesError, SymbolOptions};
+pub use locate::{FoundFile, Places, PlacesError, SymbolOptions};
 pub use machine::{KernelMaps, Machine, Mapping, Snapshot, Space};

@@ -56,6 +56,7 @@ impl SymbolArgs {
             guest_kallsyms: self.guestkallsyms.clone(),
             guest_vmlinux: self.guestvmlinux.clone(),
             buildid_dir: self.buildid_dir.clone(),
+            ..SymbolOptions::default()
         }
     }
 

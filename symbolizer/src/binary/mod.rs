@@ -1,16 +1,24 @@
 //! A binary that was mapped: its verified files and its symbols, each loaded on first use.
 
-use std::path::PathBuf;
+mod companions;
+mod files;
+mod kernel;
+mod names;
+
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use perfdig_parser::BuildId;
 
+use self::files::Files;
+use self::names::Names;
+pub(crate) use self::names::Shared;
 use crate::address::{FileOffset, LinkAddress, Place};
 use crate::debug_info::DebugInfo;
-use crate::identity::Identity;
+use crate::elf::{CodeMapping, Elf};
+use crate::identity::{BinaryKind, Identity};
 use crate::jit::JitCode;
-use crate::locate::Places;
+use crate::locate::{FoundFile, Places};
 use crate::unwind::UnwindTables;
 
 /// Tells the symbols of one binary apart, even those with equal names.
@@ -42,19 +50,19 @@ pub enum SymbolSource {
 }
 
 /// An ELF file that has passed the identity check, decompressed if need be.
-#[derive(Clone, Debug)]
-pub struct ElfFile {
-    /// The whole file.
-    pub bytes: Bytes,
-    /// Where it was found.
-    pub path: PathBuf,
-}
+pub type ElfFile = FoundFile;
 
 /// Something that was mapped. Threads can share it; none of its loaders may use rayon, since others wait for them.
 pub struct Binary {
     index: u32,
     identity: Identity,
     places: Arc<Places>,
+    code_mapping: OnceLock<CodeMapping>,
+    files: OnceLock<Files>,
+    names: OnceLock<Names>,
+    debug_file: OnceLock<Option<Elf>>,
+    supplementary_file: OnceLock<Option<Elf>>,
+    jit_file: OnceLock<Option<FoundFile>>,
     unwind_tables: OnceLock<Option<UnwindTables>>,
     debug_info: OnceLock<Option<DebugInfo>>,
     jit_code: OnceLock<Option<JitCode>>,
@@ -68,8 +76,21 @@ impl std::fmt::Debug for Binary {
 
 impl Binary {
     pub(crate) fn new(index: u32, identity: Identity, places: Arc<Places>) -> Self {
-        let (unwind_tables, debug_info, jit_code) = Default::default();
-        Self { index, identity, places, unwind_tables, debug_info, jit_code }
+        places.shared.note_binary(&identity);
+        Self {
+            index,
+            identity,
+            places,
+            code_mapping: OnceLock::new(),
+            files: OnceLock::new(),
+            names: OnceLock::new(),
+            debug_file: OnceLock::new(),
+            supplementary_file: OnceLock::new(),
+            jit_file: OnceLock::new(),
+            unwind_tables: OnceLock::new(),
+            debug_info: OnceLock::new(),
+            jit_code: OnceLock::new(),
+        }
     }
 
     /// Dense within one [`crate::Machine`].
@@ -83,69 +104,100 @@ impl Binary {
     }
 
     /// Notes a range of the file that was mapped as code. A file with no build id to check must fit the first one.
-    pub(crate) fn note_code_mapping(&self, _offset: FileOffset, _length: u64) {}
+    pub(crate) fn note_code_mapping(&self, offset: FileOffset, length: u64) {
+        self.code_mapping.get_or_init(|| CodeMapping { offset, length });
+    }
+
+    fn files(&self) -> &Files {
+        self.files.get_or_init(|| Files::find(self))
+    }
+
+    fn names(&self) -> &Names {
+        self.names.get_or_init(|| Names::load(self))
+    }
+
+    fn is_jit_dump(&self) -> bool {
+        matches!(self.identity.kind, BinaryKind::JitDump { .. })
+    }
 
     /// Finds the files and reads the symbols now, so that later lookups do not wait.
-    pub fn load_symbols(&self) {}
+    pub fn load_symbols(&self) {
+        self.names();
+    }
 
     /// The symbol at `place`.
-    pub fn symbol(&self, _place: Place) -> Option<Symbol> {
-        None
+    pub fn symbol(&self, place: Place) -> Option<Symbol> {
+        if self.is_jit_dump() { self.jit_code()?.symbol(place.offset) } else { self.names().symbol(self, place) }
     }
 
     /// A symbol's name, demangled and without parameters.
-    pub fn name(&self, _symbol: SymbolIndex) -> String {
-        String::new()
+    pub fn name(&self, symbol: SymbolIndex) -> String {
+        if self.is_jit_dump() {
+            return self.jit_code().map(|code| code.name(symbol)).unwrap_or_default();
+        }
+        self.names().spellings(symbol).map(|(_, readable)| readable.into_owned()).unwrap_or_default()
     }
 
     /// A symbol's name as the binary spells it, if that differs from [`Self::name`].
-    pub fn mangled_name(&self, _symbol: SymbolIndex) -> Option<String> {
-        None
+    pub fn mangled_name(&self, symbol: SymbolIndex) -> Option<String> {
+        let (raw, readable) = self.names().spellings(symbol)?;
+        Some(String::from_utf8_lossy(raw)).filter(|raw| *raw != readable).map(String::from)
     }
 
     /// Where the names came from, or why there are none.
     pub fn symbol_source(&self) -> SymbolSource {
-        SymbolSource::Missing(String::new())
+        self.names().source.clone()
     }
 
     /// The recorded build id, or else that of the file that was found.
     pub fn build_id(&self) -> Option<BuildId> {
-        self.identity.build_id
+        self.identity.build_id.or_else(|| self.files().id)
     }
 
     /// The file with the code and `.eh_frame`.
     pub fn code_file(&self) -> Option<&ElfFile> {
-        None
+        self.files().code.as_ref().map(|elf| &elf.file)
     }
 
     /// The file with DWARF sections, which may be the code file.
     pub fn debug_file(&self) -> Option<&ElfFile> {
-        None
+        // A module's DWARF means nothing until it is relocated.
+        self.dwarf_file().filter(|elf| !elf.is_relocatable).map(|elf| &elf.file)
+    }
+
+    pub(crate) fn dwarf_file(&self) -> Option<&Elf> {
+        self.debug_file.get_or_init(|| self.files().find_with(self, |elf| elf.has_dwarf)).as_ref()
     }
 
     /// The dwz file that the debug file's `.gnu_debugaltlink` names, checked by its build id.
     pub fn supplementary_file(&self) -> Option<&ElfFile> {
-        None
+        self.supplementary_file.get_or_init(|| companions::supplementary_file(self)).as_ref().map(|elf| &elf.file)
     }
 
     /// Files that may be the `.dwp` package of the binary. The caller checks each unit's id.
     pub fn dwarf_packages(&self) -> Vec<ElfFile> {
-        Vec::new()
+        companions::dwarf_packages(self)
     }
 
     /// Files that may be the `.dwo` that a skeleton unit names. The caller checks the unit's id.
-    pub fn split_dwarf_files(&self, _directory: Option<&[u8]>, _name: &[u8]) -> Vec<ElfFile> {
-        Vec::new()
+    pub fn split_dwarf_files(&self, directory: Option<&[u8]>, name: &[u8]) -> Vec<ElfFile> {
+        companions::split_dwarf_files(self, directory, name)
     }
 
     /// The address that the ELF files give to `place`, through the segment that holds it or the kernel's shift.
-    pub fn link_address(&self, _place: Place) -> Option<LinkAddress> {
-        None
+    pub fn link_address(&self, place: Place) -> Option<LinkAddress> {
+        self.files().link_address(self, place)
     }
 
     /// The bytes of the `jit-PID.dump` that this binary stands for, if one was found that can be trusted.
     pub fn jit_dump(&self) -> Option<&Bytes> {
-        None
+        self.jit_file().filter(|_| self.is_jit_dump()).map(|file| &file.bytes)
+    }
+
+    /// Its jitdump or perf map.
+    pub(crate) fn jit_file(&self) -> Option<&FoundFile> {
+        let (BinaryKind::JitDump { pid } | BinaryKind::PerfMap { pid }) = self.identity.kind else { return None };
+        self.jit_file.get_or_init(|| self.places.jit_file(crate::locate::file_path(&self.identity), pid)).as_ref()
     }
 
     /// The tables that tell how to get from its functions to their callers.

@@ -1,1 +1,0 @@
-//! `perf archive` files.

@@ -1,0 +1,169 @@
+//! The kernel's names: its image, its kallsyms, and the random shift between those and the recording.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use perfdig_parser::kallsyms::{self, KernelSymbol};
+
+use super::Binary;
+use crate::elf::{Elf, symbols};
+use crate::identity::{BinaryKind, Identity};
+use crate::locate::{FoundFile, KernelFiles, Places, Query, Standing, host, lazily};
+use crate::table::{Entry, NameRef, Table, Texts, size_up_to};
+
+/// Kernels and modules are placed at multiples of this.
+const PAGE: u64 = 4096;
+
+/// Where a kallsyms came from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// The user named it, or it dates from the recording: its addresses are those that ran, or the user says so.
+    Vouched,
+    /// It is filed under the kernel's build id, but may be from another boot.
+    SameBuild,
+    /// It is the running kernel's.
+    Running,
+    /// It is the only one in a named place.
+    Unverified,
+}
+
+/// The symbols of a kernel and of the modules that were loaded when the list was made.
+pub(crate) struct Kallsyms {
+    pub file: FoundFile,
+    pub origin: Origin,
+    pub table: Arc<Table>,
+    pub shift: u64,
+    /// The code symbols of each module, by its name in brackets.
+    modules: HashMap<Bytes, Vec<Entry>>,
+}
+
+impl Kallsyms {
+    /// The first usable list for `kernel`.
+    pub fn find(places: &Places, kernel: &Identity) -> Option<Self> {
+        let local = places.local.as_ref().filter(|_| kernel.guest.is_none());
+        let is_same_boot = local.is_some_and(|local| local.is_same_boot);
+        if let Some(file) = &named_files(places, kernel).kallsyms {
+            let refuse = |problem: &&str| places.notes.add(format!("{} was not used: {problem}", file.place()));
+            return Self::parse(file.clone(), Origin::Vouched, kernel, true).inspect_err(refuse).ok();
+        }
+        let embedded = places.header.embedded.kallsyms.clone().filter(|_| kernel.guest.is_none());
+        let embedded = embedded.map(|bytes| (FoundFile { bytes, path: "the recording".into() }, Origin::Vouched));
+        let id = kernel.build_id.or_else(|| local.filter(|_| is_same_boot)?.running_kernel());
+        let filed = id.into_iter().flat_map(|id| places.offers(Standing::Ambient, Query::Kallsyms(id)));
+        let running = lazily(|| local.filter(|local| local.runs_kernel(id)).and_then(|_| running_kallsyms()));
+        let by_path = lazily(|| only_one_named(places, kernel));
+        let mut files = (embedded.into_iter())
+            .chain(filed.map(|file| (file, Origin::SameBuild)))
+            .chain(running.map(|file| (file, Origin::Running)))
+            .chain(by_path.map(|file| (file, Origin::Unverified)));
+        files.find_map(|(file, origin)| {
+            let is_unshifted = origin == Origin::Vouched || (origin == Origin::Running && is_same_boot);
+            Self::parse(file, origin, kernel, is_unshifted).ok()
+        })
+    }
+
+    /// `is_unshifted` tells whether the addresses can be taken as they are if the recording has none to compare.
+    fn parse(file: FoundFile, origin: Origin, kernel: &Identity, is_unshifted: bool) -> Result<Self, &'static str> {
+        let (text, reference) = (&file.bytes, reference(kernel));
+        let (mut entries, mut modules) = (Vec::with_capacity(text.len() / 32), HashMap::<_, Vec<_>>::default());
+        let mut listed_reference = None;
+        for symbol in kallsyms::symbols(text).filter(|symbol| symbol.address != 0) {
+            let KernelSymbol { address, name, module, .. } = symbol;
+            let entry = NameRef::within(text, name).map(|name| Entry::new(address, 0, name));
+            if listed_reference.is_none() && reference.is_some_and(|(wanted, _)| wanted.as_bytes() == name) {
+                listed_reference = Some(address);
+            }
+            if module.is_empty() && (symbol.is_code() || symbol.is_data()) {
+                entries.extend(entry);
+            } else if symbol.is_code() {
+                modules.entry(module).or_default().extend(entry);
+            }
+        }
+        if entries.is_empty() {
+            return Err("it lists no addresses; copy /proc/kallsyms as root");
+        }
+        let shift = shift(kernel, listed_reference, is_unshifted).ok_or("it does not fit the recorded kernel")?;
+        let modules = modules.into_iter().map(|(name, entries)| (text.slice_ref(name), entries)).collect();
+        Ok(Self { table: Arc::new(sized_table(text, entries)), shift, modules, file, origin })
+    }
+
+    /// The symbols of a module, if the list shows it where the recording does.
+    pub fn module_table(&self, module: &Identity, addresses: &Range<u64>) -> Option<Table> {
+        let name = module.short_name();
+        let entries = self.modules.get(name.as_bytes())?.iter().filter(|entry| addresses.contains(&entry.start));
+        let entries: Vec<Entry> = entries.copied().collect();
+        let starts_there = entries.iter().any(|entry| entry.start - addresses.start < PAGE);
+        let is_same_build = self.origin != Origin::Running
+            || module.build_id.is_none_or(|id| host::running_id(Some(name.trim_matches(['[', ']']))) == Some(id));
+        (self.shift == 0 && starts_there && is_same_build).then(|| sized_table(&self.file.bytes, entries))
+    }
+
+    /// The running kernel's list, for modules that a list from an earlier boot lacks.
+    pub fn running(places: &Places, kernel: &Identity) -> Option<Self> {
+        let local =
+            places.local.as_ref().filter(|local| kernel.guest.is_none() && local.runs_kernel(kernel.build_id))?;
+        Self::parse(running_kallsyms()?, Origin::Running, kernel, local.is_same_boot).ok()
+    }
+}
+
+/// The list has no sizes, so each symbol runs to the next, and the last name at an address wins.
+fn sized_table(text: &Bytes, mut entries: Vec<Entry>) -> Table {
+    entries.sort_by_key(|entry| entry.start);
+    let mut next = None;
+    for entry in entries.iter_mut().rev() {
+        *entry = Entry::new(entry.start, size_up_to(entry.start, next.replace(entry.start)), entry.name);
+    }
+    Table::new(Texts::one(text.clone(), false), entries)
+}
+
+fn running_kallsyms() -> Option<FoundFile> {
+    FoundFile::read("/proc/kallsyms".as_ref()).ok()
+}
+
+fn only_one_named(places: &Places, kernel: &Identity) -> Option<FoundFile> {
+    // A list that is filed under another build id is known to be wrong.
+    let mut files = places.offers(Standing::Named, Query::Path(kernel));
+    let first = files.next().filter(|_| kernel.build_id.is_none())?;
+    files.all(|other| other.bytes == first.bytes).then_some(first)
+}
+
+fn reference(kernel: &Identity) -> Option<&(String, u64)> {
+    let BinaryKind::Kernel { reference } = &kernel.kind else { return None };
+    reference.as_ref()
+}
+
+/// How far the kernel ran from the addresses in a file that has its reference symbol at `listed`.
+fn shift(kernel: &Identity, listed: Option<u64>, is_unshifted: bool) -> Option<u64> {
+    match reference(kernel) {
+        Some((_, address)) => Some(address.wrapping_sub(listed?)).filter(|shift| shift % PAGE == 0),
+        None => is_unshifted.then_some(0),
+    }
+}
+
+pub(super) fn named_files<'a>(places: &'a Places, kernel: &Identity) -> &'a KernelFiles {
+    if kernel.guest.is_some() { &places.guest_kernel } else { &places.host_kernel }
+}
+
+/// The image that the user named, unless it is another build.
+pub(super) fn named_image(binary: &Binary) -> Option<Elf> {
+    let image = named_files(&binary.places, &binary.identity).image.as_ref()?;
+    if binary.identity.build_id.is_some_and(|id| image.id != Some(id)) {
+        binary.places.notes.add(format!("{} was not used: it is not the recorded kernel's build", image.file.place()));
+        return None;
+    }
+    Some(image.clone())
+}
+
+/// Where distributions and builds leave a kernel's image.
+pub(super) fn image_paths(binary: &Binary) -> Vec<Vec<u8>> {
+    let release = binary.places.header.features.os_release.as_deref().unwrap_or_default();
+    let paths = ["/boot/vmlinux", "/boot/vmlinux-REL", "/lib/modules/REL/build/vmlinux", "/lib/modules/REL/vmlinux"];
+    paths.map(|path| path.replace("REL", release).into_bytes()).into()
+}
+
+pub(super) fn image_shift(binary: &Binary, image: &Elf) -> Option<u64> {
+    let listed = reference(&binary.identity).and_then(|(name, _)| symbols::value_of(image, name));
+    shift(&binary.identity, listed, named_files(&binary.places, &binary.identity).image.is_some())
+}

@@ -1,0 +1,244 @@
+//! Chooses where a binary's names come from, and looks addresses up there.
+
+use std::borrow::Cow;
+use std::hash::Hash;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use foldhash::HashMap;
+use perfdig_parser::embedded::{self, Addressing};
+use perfdig_parser::{BuildId, perf_map};
+
+use super::kernel::{self, Kallsyms, Origin};
+use super::{Binary, Symbol, SymbolIndex, SymbolSource};
+use crate::address::Place;
+use crate::elf::{Elf, plt, symbols};
+use crate::identity::{BinaryKind, Identity};
+use crate::locate::Places;
+use crate::table::{Entry, NameRef, Table, Texts};
+
+/// Values that are each made once, without holding up those who want another.
+struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+    fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
+        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        cell.get_or_init(make).clone()
+    }
+}
+
+type EmbeddedTables = HashMap<Vec<u8>, (Arc<Table>, Addressing)>;
+
+/// What the binaries of one recording have in common.
+#[derive(Default)]
+pub(crate) struct Shared {
+    /// By build id and by whether a full table and the code were found, which can differ between paths.
+    elf_tables: Memo<(BuildId, bool, bool), Arc<Table>>,
+    /// By kernel, and by whether it is the running kernel's list.
+    kallsyms: Memo<(Identity, bool), Option<Arc<Kallsyms>>>,
+    /// By the process that runs the guest.
+    kernels: Mutex<HashMap<Option<i32>, Identity>>,
+    embedded: OnceLock<EmbeddedTables>,
+}
+
+impl Shared {
+    /// Modules and the vdso need to know their kernel.
+    pub fn note_binary(&self, identity: &Identity) {
+        if let BinaryKind::Kernel { .. } = identity.kind {
+            let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
+            kernels.entry(identity.guest).or_insert_with(|| identity.clone());
+        }
+    }
+
+    fn kernel(&self, guest: Option<i32>) -> Option<Identity> {
+        self.kernels.lock().unwrap_or_else(PoisonError::into_inner).get(&guest).cloned()
+    }
+
+    pub fn kernel_id(&self) -> Option<BuildId> {
+        self.kernel(None)?.build_id
+    }
+}
+
+/// How to turn a place into an address in a table.
+#[derive(Clone, Copy)]
+enum Key {
+    Link,
+    Unshifted(u64),
+    Embedded(Addressing),
+}
+
+/// The names of one binary.
+pub(crate) struct Names {
+    pub source: SymbolSource,
+    table: Arc<Table>,
+    key: Key,
+    /// Where its PLT lies, and the table for that, whose indices follow the main table's.
+    stub_ranges: Vec<Range<u64>>,
+    stubs: OnceLock<Table>,
+    /// The file with the full symbol table, or the kallsyms, that the names are from.
+    pub symbol_file: Option<Elf>,
+    pub kallsyms: Option<Arc<Kallsyms>>,
+}
+
+impl Names {
+    fn new(source: SymbolSource, table: impl Into<Arc<Table>>, key: Key) -> Self {
+        let (stub_ranges, stubs, symbol_file, kallsyms) = Default::default();
+        Self { source, table: table.into(), key, stub_ranges, stubs, symbol_file, kallsyms }
+    }
+
+    pub fn load(binary: &Binary) -> Self {
+        let embedded = || embedded(&binary.places, &binary.identity.path);
+        let names = match &binary.identity.kind {
+            BinaryKind::File | BinaryKind::Vdso => match from_elf(binary) {
+                Some(names) if names.symbol_file.is_some() => Some(names),
+                exported => embedded().or(exported),
+            },
+            BinaryKind::Kernel { .. } => from_kernel(binary).or_else(embedded),
+            BinaryKind::Module { addresses } => from_module(binary, addresses).or_else(embedded),
+            BinaryKind::KernelGenerated { length } => Some(generated(&binary.identity.path, *length)),
+            BinaryKind::PerfMap { .. } => from_perf_map(binary).or_else(embedded),
+            BinaryKind::JitDump { .. } => binary
+                .jit_code()
+                .and(binary.jit_file())
+                .map(|file| Self::new(SymbolSource::Verified(file.place()), Table::default(), Key::Link)),
+            BinaryKind::Anonymous => None,
+        };
+        names.unwrap_or_else(|| Self::new(SymbolSource::Missing(problem(binary).into()), Table::default(), Key::Link))
+    }
+
+    pub fn symbol(&self, binary: &Binary, place: Place) -> Option<Symbol> {
+        let address = match self.key {
+            Key::Link => binary.link_address(place)?.0,
+            Key::Unshifted(shift) => place.address.wrapping_sub(shift),
+            Key::Embedded(Addressing::Absolute) => place.address,
+            Key::Embedded(Addressing::FromFileStart(base)) => place.offset.0.wrapping_add(base),
+            Key::Embedded(Addressing::FromMapStart(base)) => {
+                place.address.wrapping_sub(place.map_start).wrapping_add(base)
+            }
+        };
+        self.table.symbol(address).or_else(|| {
+            let code = binary
+                .files()
+                .code
+                .as_ref()
+                .filter(|_| self.stub_ranges.iter().any(|range| range.contains(&address)))?;
+            let stub = self.stubs.get_or_init(|| plt::table(code, &self.table)).symbol(address)?;
+            Some(Symbol { index: SymbolIndex(self.table.len() + stub.index.0), ..stub })
+        })
+    }
+
+    /// A symbol's name as the file spells it, and as people do.
+    pub fn spellings(&self, symbol: SymbolIndex) -> Option<(&[u8], Cow<'_, str>)> {
+        match symbol.0.checked_sub(self.table.len()) {
+            Some(stub) => self.stubs.get()?.names(SymbolIndex(stub)),
+            None => self.table.names(symbol),
+        }
+    }
+}
+
+fn problem(binary: &Binary) -> &'static str {
+    match binary.identity.kind {
+        BinaryKind::Anonymous => "memory with no file",
+        BinaryKind::PerfMap { .. } => "no perf map of that process was found",
+        BinaryKind::JitDump { .. } => "no readable jitdump of that process was found",
+        BinaryKind::Kernel { reference: None } => "the kernel's addresses were hidden (kernel.kptr_restrict)",
+        BinaryKind::Kernel { .. } => {
+            "no kallsyms or vmlinux of that kernel was found; name one with --kallsyms or --vmlinux"
+        }
+        _ => binary.files().problem,
+    }
+}
+
+fn from_elf(binary: &Binary) -> Option<Names> {
+    let files = binary.files();
+    let (code, is_user) = (files.code.as_ref(), matches!(binary.identity.kind, BinaryKind::File | BinaryKind::Vdso));
+    let symbol_file = files.find_with(binary, |elf| elf.has_symbol_table).or_else(|| code?.mini_debug_info());
+    let place = symbol_file.as_ref().or(code)?.file.place();
+    let read = || Arc::new(symbols::table(symbol_file.as_ref(), code, is_user));
+    let table = match files.id {
+        Some(id) => binary.places.shared.elf_tables.get((id, symbol_file.is_some(), code.is_some()), read),
+        None => read(),
+    };
+    let source = match symbol_file {
+        _ if files.is_unverified => SymbolSource::Unverified(place),
+        None => SymbolSource::Stripped(place),
+        Some(_) => SymbolSource::Verified(place),
+    };
+    let stub_ranges = code.filter(|_| is_user).map(plt::ranges).unwrap_or_default();
+    Some(Names { stub_ranges, symbol_file, ..Names::new(source, table, Key::Link) })
+}
+
+fn kallsyms(places: &Places, kernel: &Identity, is_running: bool) -> Option<Arc<Kallsyms>> {
+    let find = if is_running { Kallsyms::running } else { Kallsyms::find };
+    places.shared.kallsyms.get((kernel.clone(), is_running), || find(places, kernel).map(Arc::new))
+}
+
+fn from_kallsyms(list: Arc<Kallsyms>, table: Arc<Table>) -> Names {
+    let source = if list.origin == Origin::Unverified { SymbolSource::Unverified } else { SymbolSource::Verified };
+    Names { kallsyms: Some(list.clone()), ..Names::new(source(list.file.place()), table, Key::Unshifted(list.shift)) }
+}
+
+fn from_kernel(binary: &Binary) -> Option<Names> {
+    let from_image = || binary.files().has_kernel_shift().then(|| from_elf(binary)).flatten();
+    let from_list = || {
+        kallsyms(&binary.places, &binary.identity, false).map(|list| from_kallsyms(list.clone(), list.table.clone()))
+    };
+    match kernel::named_files(&binary.places, &binary.identity).kallsyms {
+        Some(_) => from_list().or_else(from_image),
+        None => from_image().or_else(from_list),
+    }
+}
+
+fn from_module(binary: &Binary, addresses: &Range<u64>) -> Option<Names> {
+    let from_list = |is_running| {
+        let list = kallsyms(&binary.places, &binary.places.shared.kernel(binary.identity.guest)?, is_running)?;
+        let table = list.module_table(&binary.identity, addresses)?;
+        Some(from_kallsyms(list, table.into()))
+    };
+    let from_file = from_elf(binary).filter(|names| names.table.len() > 0);
+    from_file.or_else(|| from_list(false)).or_else(|| from_list(true))
+}
+
+fn generated(name: &[u8], length: u32) -> Names {
+    let mut text = Vec::new();
+    let entries = NameRef::append(&mut text, name).map(|name| Entry::new(0, length.into(), name)).into_iter().collect();
+    let source = SymbolSource::Verified("the recording".into());
+    Names::new(source, Table::new(Texts::one(text, false), entries), Key::Embedded(Addressing::FromMapStart(0)))
+}
+
+fn from_perf_map(binary: &Binary) -> Option<Names> {
+    let file = binary.jit_file()?;
+    let entries = perf_map::symbols(&file.bytes)
+        .filter_map(|symbol| Some(Entry::new(symbol.start, symbol.size, NameRef::within(&file.bytes, symbol.name)?)));
+    let table = Table::new(Texts::one(file.bytes.clone(), false), entries.collect());
+    Some(Names::new(SymbolSource::Verified(file.place()), table, Key::Unshifted(0)))
+}
+
+fn embedded(places: &Places, path: &[u8]) -> Option<Names> {
+    let tables = places.shared.embedded.get_or_init(|| {
+        let (tables, is_whole) = embedded::tables(&places.header);
+        if !is_whole {
+            places.notes.add("some of the symbol tables inside the recording are damaged".into());
+        }
+        let tables = tables.into_iter().filter(|table| !table.symbols.is_empty());
+        tables.map(|table| (table.path, (Arc::new(embedded_table(table.symbols)), table.addressing))).collect()
+    });
+    let (table, addressing) = tables.get(path)?;
+    Some(Names::new(SymbolSource::Verified("the recording".into()), table.clone(), Key::Embedded(*addressing)))
+}
+
+fn embedded_table(mut symbols: Vec<embedded::EmbeddedSymbol>) -> Table {
+    symbols.sort_by_key(|symbol| symbol.start);
+    let mut text = Vec::new();
+    let entry = |symbol: embedded::EmbeddedSymbol| {
+        Some(Entry::new(symbol.start, symbol.size, NameRef::append(&mut text, &symbol.name)?))
+    };
+    let entries = symbols.into_iter().filter_map(entry).collect();
+    Table::new(Texts::one(text, true), entries)
+}

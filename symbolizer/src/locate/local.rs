@@ -1,0 +1,117 @@
+//! Proves that something on this machine is what ran, where no build id can.
+
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
+
+use perfdig_parser::side::Inode;
+use perfdig_parser::{BuildId, Header, input};
+
+use super::file::{FoundFile, open_regular, relative};
+use super::host;
+use crate::elf::Elf;
+
+/// This machine, as it relates to one recording.
+pub(crate) struct Local {
+    is_same_host: bool,
+    /// Whether the kernel that recorded is still running.
+    pub is_same_boot: bool,
+    began: Option<SystemTime>,
+    ended: Option<SystemTime>,
+    /// This machine's root, then those of containers that recorded processes still run in.
+    pub roots: Vec<PathBuf>,
+    /// For each such process: its pid, its root, and the pid that it has in there.
+    containers: Vec<(i32, PathBuf, i32)>,
+    build_id_cache: Option<PathBuf>,
+    running_kernel: OnceLock<Option<BuildId>>,
+}
+
+impl Local {
+    pub fn new(header: &Header, recording: Option<&Path>, processes: &[i32], build_id_cache: Option<PathBuf>) -> Self {
+        let features = &header.features;
+        let system = host::system().filter(|system| features.hostname.as_ref() == Some(&system.hostname));
+        let (began, ended) = recording_times(header, recording);
+        let is_same_boot = system.as_ref().is_some_and(|system| {
+            features.os_release.as_ref() == Some(&system.release) && began.is_some_and(|began| system.booted < began)
+        });
+        let container = |&pid| host::container_of(pid).map(|(root, inner_pid)| (pid, root, inner_pid));
+        let containers: Vec<_> = processes.iter().filter_map(container).collect();
+        let roots = ["/".into()].into_iter().chain(containers.iter().map(|(_, root, _)| root.clone())).collect();
+        let (is_same_host, running_kernel) = (system.is_some(), OnceLock::new());
+        Self { is_same_host, is_same_boot, began, ended, roots, containers, build_id_cache, running_kernel }
+    }
+
+    /// Whether the running kernel is the build that recorded.
+    pub fn runs_kernel(&self, recorded: Option<BuildId>) -> bool {
+        recorded.map_or(self.is_same_boot, |id| self.running_kernel() == Some(id))
+    }
+
+    pub fn running_kernel(&self) -> Option<BuildId> {
+        *self.running_kernel.get_or_init(|| host::running_id(None))
+    }
+
+    /// The file at a recorded path if it is the very one that was mapped, or else why not.
+    pub fn mapped_file(&self, path: &[u8], inode: Option<Inode>) -> Result<Elf, &'static str> {
+        let inode =
+            inode.filter(|_| self.is_same_host).ok_or("no build id was recorded, and no named place has the path")?;
+        let mut attempts = self.roots.iter().map(|root| self.prove(root.join(relative(path)), inode));
+        let first = attempts.next().unwrap_or(Err(""));
+        first.or_else(|reason| attempts.find_map(Result::ok).ok_or(reason))
+    }
+
+    fn prove(&self, path: PathBuf, inode: Inode) -> Result<Elf, &'static str> {
+        let gone = "no build id was recorded, and the file is gone";
+        let file = open_regular(&path).ok_or(gone)?;
+        let (metadata, bytes) = file.metadata().ok().zip(input::map(&file).ok()).ok_or(gone)?;
+        if !host::is_inode(&file, &bytes, inode) {
+            return Err("no build id was recorded, and the file has been replaced");
+        }
+        let elf = Elf::parse(FoundFile { bytes, path }).ok_or("not an ELF file")?;
+        let is_earlier = |time: Option<SystemTime>| time.zip(self.began).is_some_and(|(time, began)| time <= began);
+        let was_only_linked = || is_earlier(metadata.modified().ok()) && self.is_linked_into_cache(&elf, &metadata);
+        let is_unchanged = is_earlier(host::last_change(&metadata)) || was_only_linked();
+        is_unchanged.then_some(elf).ok_or("no build id was recorded, and the file changed after the recording began")
+    }
+
+    /// perf caches a binary by linking to it, which counts as a change.
+    fn is_linked_into_cache(&self, elf: &Elf, metadata: &Metadata) -> bool {
+        let Some((cache, id)) = self.build_id_cache.as_ref().zip(elf.id) else { return false };
+        let cached = cache.join(super::folder::id_link(id)).join("elf").metadata();
+        cached.is_ok_and(|cached| host::is_same_file(&cached, metadata))
+    }
+
+    /// The JIT file that process `pid` wrote at `path`. Pids are reused, and anyone can write to `/tmp`.
+    pub fn jit_file(&self, path: &[u8], pid: i32) -> Option<FoundFile> {
+        let contained = self.containers.iter().find(|(outer, ..)| *outer == pid).map(|(_, root, inner)| {
+            let is_map = path == format!("/tmp/perf-{pid}.map").as_bytes();
+            root.join(if is_map { format!("tmp/perf-{inner}.map").into() } else { relative(path) })
+        });
+        contained.into_iter().chain([Path::new("/").join(relative(path))]).find_map(|path| {
+            let file = self.is_same_host.then(|| open_regular(&path))??;
+            let metadata = file.metadata().ok().filter(host::is_owned_by_user_or_root)?;
+            let born = metadata.created().or_else(|_| metadata.modified()).ok()?;
+            let is_in_time = self.ended.is_none_or(|ended| born <= ended);
+            Some(FoundFile { bytes: input::map(&file).ok().filter(|_| is_in_time)?, path })
+        })
+    }
+}
+
+/// When a recording began and ended, at the latest. One that is still arriving has no end.
+fn recording_times(header: &Header, recording: Option<&Path>) -> (Option<SystemTime>, Option<SystemTime>) {
+    let file = recording
+        .map_or_else(host::standard_input, |path| path.join("data").metadata().or_else(|_| path.metadata()).ok());
+    let file = file.filter(Metadata::is_file);
+    let written = file.as_ref().and_then(|file| file.modified().ok());
+    // A copy that keeps its time of modification is younger than the recording's end.
+    let born = match &file {
+        Some(file) => file.created().ok().into_iter().chain(written).min(),
+        None => Some(SystemTime::now()),
+    };
+    let clock = header.features.clock;
+    let began = clock.and_then(|clock| SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(clock.wall_time)));
+    let last_sample = clock
+        .zip(header.features.sample_times)
+        .and_then(|(clock, (_, last))| began?.checked_add(Duration::from_nanos(last.checked_sub(clock.sample_time)?)));
+    (began.or(born), last_sample.or(written))
+}

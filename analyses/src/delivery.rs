@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::error::Error;
 use crate::filter::{Filter, Matcher, Verdict};
-use crate::profile::{Batch, Cost, EventTotals, Id, Profile, Totals};
+use crate::profile::{Batch, Cost, EventTotals, Id, MADE_UP_TIMES, Profile, Totals};
 
 type Consume<'call> = dyn FnMut(&Profile, &[Batch]) -> Result<(), Error> + Send + 'call;
 
@@ -71,9 +71,6 @@ fn sift(matcher: &Matcher<'_>, profile: &Profile, batch: &mut Batch) -> Totals {
     batch.side.retain(|side| matcher.is_in_window(side.time, side.cpu));
     totals
 }
-
-/// `perf record --off-cpu` appends its totals as samples with times from here up.
-const MADE_UP_TIMES: u64 = 0xffff_ffff_0000_0000;
 
 fn add(totals: &mut Totals, more: &Totals) {
     for (event, more) in totals.events.iter_mut().zip(&more.events) {

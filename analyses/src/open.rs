@@ -24,8 +24,11 @@ pub(crate) fn source(path: &Path, symbols: &SymbolOptions) -> Result<Box<dyn Sou
         let places = Places::new(symbols, on_disk, reader.header())?;
         Ok(Box::new(Recording::new(name, reader, places)))
     };
+    if on_disk.is_some_and(dataset::recognizes) {
+        return dataset::open(path);
+    }
     if on_disk.is_some_and(Path::is_dir) {
-        return if dataset::recognizes(path) { dataset::open(path) } else { recording(Reader::open(path)) };
+        return recording(Reader::open(path));
     }
     let (start, stream) = peek(on_disk).map_err(|cause| explain(name, cause))?;
     let is_file = on_disk.is_some_and(Path::is_file);

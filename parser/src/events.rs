@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use crate::attr::Attr;
 use crate::cursor::Endian;
 use crate::event_names::name_from_attr;
-use crate::record::{Record, RecordKind};
+use crate::record::RecordKind;
 use crate::sample::layout::Layout;
 
 /// Something that was counted or traced.
@@ -34,13 +34,6 @@ impl Event {
 
     pub(crate) fn rename(&mut self, name: String) {
         (self.name, self.name_was_recorded) = (name, true);
-    }
-
-    /// The CPU in the trailer of `record`, which is not a sample.
-    pub fn trailer_cpu(&self, record: &Record<'_>, endian: Endian) -> Option<u32> {
-        let trailer = self.layout.trailer;
-        let start = record.body.len().checked_sub(trailer.length.into()).filter(|_| record.kind.is_from_kernel())?;
-        endian.u32_at(record.body, start + usize::from(trailer.cpu?))
     }
 }
 
@@ -85,7 +78,7 @@ impl Events {
     }
 
     /// The event of a kernel record. All events keep the id in the same place, so the first one's layout finds it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn owner(&self, kind: RecordKind, body: &[u8], endian: Endian) -> Option<usize> {
         let Layout { sample, trailer } = self.events.first()?.layout;
         let offset = match (kind, sample.id, trailer.id) {

@@ -126,6 +126,12 @@ pub struct Record<'data> {
     pub pid: i32,
     /// The thread that was running, or -1.
     pub tid: i32,
+    /// The CPU that it happened on.
+    pub cpu: Option<u32>,
+    /// For a sample, the sampled address; 0 if it has none.
+    pub ip: u64,
+    /// For a sample, how many events it stands for. Where samples do not say, that is the event's fixed period.
+    pub period: u64,
     /// The bytes after the header.
     pub body: &'data [u8],
 }

@@ -23,7 +23,7 @@ fn read(mut reader: Reader) -> (Vec<Seen>, Statistics) {
             let sample = Sample::new(&run.header().events[record.event], record.body, run.header().endian);
             let chain = sample.tail().map(|tail| tail.callchain.iter().collect()).unwrap_or_default();
             let (event, time, tid) = (record.event, record.time.unwrap_or(0), record.tid);
-            seen.push(Seen { event, time, tid, period: sample.period(), chain });
+            seen.push(Seen { event, time, tid, period: record.period, chain });
         }
     }
     (seen, reader.statistics().clone())
@@ -253,7 +253,7 @@ fn every_sample_field_is_found_in_either_byte_order() {
         assert_eq!(event.attr.flags.bits(), 1 << 1 | 1 << 18 | 1 << 26);
         let sample = Sample::new(event, run.record(0).body, run.header().endian);
         let tail = sample.tail().unwrap();
-        assert_eq!((sample.ip(), sample.cpu(), sample.address()), (2, Some(3), 4));
+        assert_eq!((run.record(0).ip, run.record(0).cpu, sample.address()), (2, Some(3), 4));
         assert_eq!(Vec::from_iter(tail.counters.iter()), [(Some(1), 5)]);
         assert_eq!(
             (tail.raw, tail.user_stack, tail.aux, tail.rest),

@@ -31,7 +31,6 @@ pub(super) fn space_of<'run>(
 pub(super) struct StackBuilder<'work, 'run> {
     pub record: &'work Record<'run>,
     pub attr: &'run Attr,
-    pub ip: u64,
     pub tail: &'work SampleTail<'run>,
     pub context: &'work Context,
     pub machine: &'run Machine,
@@ -113,7 +112,7 @@ impl<'run> StackBuilder<'_, 'run> {
 
     /// The processor logged the call instructions themselves, so none is a return address.
     fn lbr_call_stack(&mut self, first_user_address: u64) {
-        let leaf = if self.record.mode() == CpuMode::User { self.ip } else { first_user_address };
+        let leaf = if self.record.mode() == CpuMode::User { self.record.ip } else { first_user_address };
         let space = self.space(CpuMode::User);
         for address in [leaf].into_iter().chain(self.tail.branches.iter().map(|branch| branch.from)) {
             self.push(space, CpuMode::User, address, false);

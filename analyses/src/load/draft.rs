@@ -3,15 +3,17 @@
 use std::ops::Range;
 
 use perfdig_parser::sample::{self, Registers, SampleTail};
-use perfdig_parser::{CpuMode, Header, Record, Run, SampleFormat};
+use perfdig_parser::{CpuMode, Header, Run, SampleFormat};
 use perfdig_symbolizer::Machine;
 use perfdig_symbolizer::unwind::{StackEnd, Unwinder};
 
 use super::callchain::{StackBuilder, space_of};
 use super::frames::{FrameCache, FrameFinder, FrameTable, NewFrames};
-use super::replay::{Context, Pending, Share};
+use super::replay::{Context, Share};
 use crate::needs::{Needs, StackNeed};
-use crate::profile::{Batch, Branch, FrameId, Profile, Sample, SampleDetail, Samples, StackHash, StackId, Stacks};
+use crate::profile::{
+    Batch, Branch, FrameId, Profile, Sample, SampleColumns, SampleDetail, StackHash, StackId, Stacks,
+};
 
 /// The stack of one sample.
 struct DraftStack {
@@ -25,7 +27,7 @@ struct DraftStack {
 #[derive(Default)]
 pub(super) struct Draft {
     pub unreadable_records: u64,
-    rows: Vec<Sample>,
+    rows: SampleColumns,
     /// All but the samples.
     batch: Batch,
     new_frames: NewFrames,
@@ -49,38 +51,36 @@ impl Worker {
     pub fn draft(&mut self, run: &Run, share: Share, needs: &Needs, table: &FrameTable, machine: &Machine) -> Draft {
         let header = &**run.header();
         let mut finder = FrameFinder::new(table, &mut self.cache);
-        let mut draft = Draft { rows: Vec::with_capacity(share.samples.len()), ..Draft::default() };
-        // This pass only reads each record's start, so the processor can wait for many of them at once.
-        let addresses: Vec<u64> = share.samples.iter().map(|pending| view(run, pending).1.ip()).collect();
+        let mut draft = Draft { rows: SampleColumns::with_capacity(share.samples.len()), ..Draft::default() };
         let needs_extras = needs.details || needs.branches || needs.payloads || needs.registers;
-        for (pending, ip) in share.samples.iter().zip(addresses) {
-            let (record, sample) = view(run, pending);
+        for (row, pending) in share.samples.iter().enumerate() {
+            let record = run.record(pending.record as usize);
             let (context, mode) = (&pending.context, record.mode());
-            draft.rows.push(Sample {
+            draft.rows.push(&Sample {
                 time: record.time,
                 event: pending.event,
                 thread: context.running.thread,
                 name: context.running.name,
-                cpu: sample.cpu(),
+                cpu: record.cpu,
                 mode,
-                period: pending.period.unwrap_or(sample.period()),
-                frame: finder.find(space_of(machine, context, mode, mode), mode, ip, false),
+                period: pending.period.unwrap_or(record.period),
+                frame: finder.find(space_of(machine, context, mode, mode), mode, record.ip, false),
                 stack: StackId::default(),
             });
             if needs.stacks == StackNeed::None && !needs_extras {
                 continue;
             }
+            let sample = sample::Sample::new(&header.events[record.event], record.body, header.endian);
             let tail = &sample.tail().inspect_err(|_| draft.unreadable_records += 1).unwrap_or_default();
             let attr = &header.events[record.event].attr;
             if needs.stacks != StackNeed::None {
                 let start = draft.stack_frames.len();
                 let (finder, frames) = (&mut finder, &mut draft.stack_frames);
                 let (record, unwinder, unwound) = (&record, &mut self.unwinder, &mut self.unwound);
-                let builder =
-                    StackBuilder { record, attr, ip, tail, context, machine, finder, unwinder, unwound, frames };
+                let builder = StackBuilder { record, attr, tail, context, machine, finder, unwinder, unwound, frames };
                 let (end, frames) = (builder.build(header), start..draft.stack_frames.len());
                 if !frames.is_empty() || end != StackEnd::Recorded {
-                    draft.stacks.push(DraftStack { row: draft.rows.len() - 1, frames, end, hash: None });
+                    draft.stacks.push(DraftStack { row, frames, end, hash: None });
                 }
             }
             if needs_extras {
@@ -94,12 +94,6 @@ impl Worker {
         (draft.new_frames, draft.batch.side) = (finder.finish(), share.side);
         draft
     }
-}
-
-#[inline]
-fn view<'run>(run: &'run Run, pending: &Pending) -> (Record<'run>, sample::Sample<'run>) {
-    let (record, header) = (run.record(pending.record as usize), run.header());
-    (record, sample::Sample::new(&header.events[record.event], record.body, header.endian))
 }
 
 /// Branch and data addresses carry no mode, so the process is tried first and then the kernel.
@@ -170,7 +164,7 @@ impl Draft {
     /// Parallel: puts those ids in place, and takes the ids of the stacks that `known` has.
     pub fn complete_frames(&mut self, known: Option<&Stacks>) {
         let new = &self.new_frames;
-        self.rows.iter_mut().for_each(|row| new.complete(&mut row.frame));
+        self.rows.frame.iter_mut().for_each(|frame| new.complete(frame));
         self.stack_frames.iter_mut().for_each(|frame| new.complete(frame));
         self.batch.details.iter_mut().for_each(|detail| new.complete(&mut detail.data_frame));
         for branch in self.batch.branches.values_mut() {
@@ -181,14 +175,14 @@ impl Draft {
         self.stacks.retain_mut(|stack| {
             let frames = &self.stack_frames[stack.frames.clone()];
             let hash = *stack.hash.insert(StackHash::of(frames));
-            known.find(hash, frames, stack.end).inspect(|&id| self.rows[stack.row].stack = id).is_none()
+            known.find(hash, frames, stack.end).inspect(|&id| self.rows.stack[stack.row] = id).is_none()
         });
     }
 
     /// Serial: gets ids for the other stacks.
     pub fn add_stacks(&mut self, stacks: &mut Stacks) {
         for DraftStack { row, frames, end, hash } in self.stacks.drain(..) {
-            self.rows[row].stack = match hash {
+            self.rows.stack[row] = match hash {
                 Some(hash) => stacks.intern_hashed(hash, &self.stack_frames[frames], end),
                 None => stacks.push(&self.stack_frames[frames], end),
             };
@@ -196,6 +190,6 @@ impl Draft {
     }
 
     pub fn into_batch(self) -> Batch {
-        Batch { samples: Samples::from_rows(&self.rows), ..self.batch }
+        Batch { samples: self.rows.finish(), ..self.batch }
     }
 }

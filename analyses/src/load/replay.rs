@@ -14,6 +14,11 @@ use crate::profile::{EventId, Id, Profile, SideEvent};
 const SHARE_RECORDS: usize = 4096;
 const SHARE_BYTES: usize = 1 << 20;
 
+const RECENT_THREADS: usize = 64;
+
+/// A pid, a tid, and whether the thread was running a guest.
+type Sampled = (i32, i32, bool);
+
 /// A thread at one moment, with the spaces that its addresses are in.
 #[derive(Clone, Copy)]
 pub(super) struct Context {
@@ -49,23 +54,29 @@ pub(super) struct Replay {
     wanted_side: Vec<RecordKind>,
     /// The last value of each counter, by its id and, where threads inherit it, the thread.
     counters: HashMap<(u64, i32), u64>,
+    /// The contexts of the threads sampled last. Each holds only in its generation, which any change ends.
+    recent: [Option<(u64, Sampled, Context)>; RECENT_THREADS],
+    generation: u64,
 }
 
 impl Replay {
     pub fn new(machine: Machine, needs: &Needs) -> Self {
-        let (threads, counters) = Default::default();
-        Self { machine, unreadable_records: 0, threads, wanted_side: needs.side.clone(), counters }
+        let (threads, counters, generation) = Default::default();
+        let recent = [None; RECENT_THREADS];
+        Self { machine, unreadable_records: 0, threads, wanted_side: needs.side.clone(), counters, recent, generation }
     }
 
     pub fn run(&mut self, run: &Run, profile: &mut Profile) -> Vec<Share> {
         self.machine.forget_snapshots();
+        self.generation += 1;
         let header = &**run.header();
         let (mut shares, mut share) = (Vec::new(), Share::default());
         for (index, record) in run.records().enumerate() {
-            self.machine.advance_to(record.time.unwrap_or(0));
+            self.generation += u64::from(self.machine.advance_to(record.time.unwrap_or(0)));
             if record.kind == RecordKind::SAMPLE {
                 self.sample(index as u32, &record, header, profile, &mut share.samples);
             } else {
+                self.generation += 1;
                 self.side(&record, header, profile, &mut share);
             }
             share.bytes += record.body.len();
@@ -88,12 +99,7 @@ impl Replay {
         profile: &mut Profile,
         out: &mut Vec<Pending>,
     ) {
-        let kernel_mode = if record.mode().is_guest() { CpuMode::GuestKernel } else { CpuMode::Kernel };
-        let context = Context {
-            running: self.threads.find(record.pid, record.tid, profile),
-            user: self.machine.snapshot(CpuMode::User, record.pid),
-            kernel: self.machine.snapshot(kernel_mode, record.pid),
-        };
+        let context = self.context(record, profile);
         let pending = |event, period| Pending { record: index, event: EventId::from_index(event), context, period };
         let event = &header.events[record.event];
         if !event.attr.samples(SampleFormat::READ) {
@@ -114,6 +120,24 @@ impl Replay {
         }
     }
 
+    #[inline]
+    fn context(&mut self, record: &Record<'_>, profile: &mut Profile) -> Context {
+        let who = (record.pid, record.tid, record.mode().is_guest());
+        let slot = &mut self.recent[record.tid as usize % RECENT_THREADS];
+        if let Some((generation, known, context)) = *slot
+            && (generation, known) == (self.generation, who)
+        {
+            return context;
+        }
+        let context = Context {
+            running: self.threads.find(record.pid, record.tid, profile),
+            user: self.machine.snapshot(CpuMode::User, record.pid),
+            kernel: self.machine.snapshot(if who.2 { CpuMode::GuestKernel } else { CpuMode::Kernel }, record.pid),
+        };
+        *slot = Some((self.generation, who, context));
+        context
+    }
+
     fn side(&mut self, record: &Record<'_>, header: &Header, profile: &mut Profile, share: &mut Share) {
         let Ok(side) = record.side(header.endian) else {
             self.unreadable_records += 1;
@@ -128,7 +152,7 @@ impl Replay {
                 misc: record.misc,
                 event: EventId::from_index(record.event),
                 time: record.time,
-                cpu: header.events[record.event].trailer_cpu(record, header.endian),
+                cpu: record.cpu,
                 running: (record.pid, record.tid),
                 thread,
                 name,

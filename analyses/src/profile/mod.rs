@@ -16,6 +16,7 @@ pub use ids::{BinaryId, Dictionary, EventId, FileId, FrameId, FunctionId, Id, Ma
 use perfdig_parser::{Event, Header, Statistics};
 use perfdig_symbolizer::{KernelMaps, Machine};
 pub use rows::{Binary, Call, Frame, Function, FunctionKind, Mapping, Origin, Thread, ThreadName};
+pub(crate) use samples::SampleColumns;
 pub use samples::{Sample, Samples};
 pub(crate) use stacks::StackHash;
 pub use stacks::Stacks;
@@ -23,6 +24,9 @@ pub use totals::{Cost, EventTotals, Totals};
 
 /// The frame under which pictures and exports gather stacks whose callers are known to be missing.
 pub const TRUNCATED: &str = "[truncated]";
+
+/// `perf record --off-cpu` appends its totals as samples with times from here up, which belong on no timeline.
+pub const MADE_UP_TIMES: u64 = 0xffff_ffff_0000_0000;
 
 /// The dictionaries that [`Batch`]es refer to. They only grow, and always cover the batches delivered so far.
 pub struct Profile {

@@ -54,23 +54,69 @@ impl Default for Samples {
     }
 }
 
+/// Columns that are being filled. They become [`Samples`] without a copy.
+#[derive(Default)]
+pub(crate) struct SampleColumns {
+    time: Vec<u64>,
+    event: Vec<u32>,
+    thread: Vec<u32>,
+    name: Vec<u32>,
+    cpu: Vec<u32>,
+    mode: Vec<u8>,
+    period: Vec<u64>,
+    pub frame: Vec<FrameId>,
+    pub stack: Vec<StackId>,
+}
+
+impl SampleColumns {
+    pub fn with_capacity(rows: usize) -> Self {
+        Self {
+            time: Vec::with_capacity(rows),
+            event: Vec::with_capacity(rows),
+            thread: Vec::with_capacity(rows),
+            name: Vec::with_capacity(rows),
+            cpu: Vec::with_capacity(rows),
+            mode: Vec::with_capacity(rows),
+            period: Vec::with_capacity(rows),
+            frame: Vec::with_capacity(rows),
+            stack: Vec::with_capacity(rows),
+        }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, row: &Sample) {
+        self.time.push(row.time.unwrap_or(NO_TIME));
+        self.event.push(row.event.0);
+        self.thread.push(row.thread.0);
+        self.name.push(row.name.0);
+        self.cpu.push(row.cpu.unwrap_or(NO_CPU));
+        self.mode.push(row.mode as u8);
+        self.period.push(row.period);
+        self.frame.push(row.frame);
+        self.stack.push(row.stack);
+    }
+
+    pub fn finish(self) -> Samples {
+        Samples {
+            time: self.time.into(),
+            event: self.event.into(),
+            thread: self.thread.into(),
+            name: self.name.into(),
+            cpu: self.cpu.into(),
+            mode: self.mode.into(),
+            period: self.period.into(),
+            frame: self.frame.into_iter().map(|frame| frame.0).collect::<Vec<_>>().into(),
+            stack: self.stack.into_iter().map(|stack| stack.0).collect::<Vec<_>>().into(),
+        }
+    }
+}
+
 impl Samples {
     /// Turns rows into columns.
     pub fn from_rows(rows: &[Sample]) -> Self {
-        fn column<T: arrow_buffer::ArrowNativeType>(rows: &[Sample], field: impl Fn(&Sample) -> T) -> ScalarBuffer<T> {
-            rows.iter().map(field).collect()
-        }
-        Self {
-            time: column(rows, |row| row.time.unwrap_or(NO_TIME)),
-            event: column(rows, |row| row.event.0),
-            thread: column(rows, |row| row.thread.0),
-            name: column(rows, |row| row.name.0),
-            cpu: column(rows, |row| row.cpu.unwrap_or(NO_CPU)),
-            mode: column(rows, |row| row.mode as u8),
-            period: column(rows, |row| row.period),
-            frame: column(rows, |row| row.frame.0),
-            stack: column(rows, |row| row.stack.0),
-        }
+        let mut columns = SampleColumns::with_capacity(rows.len());
+        rows.iter().for_each(|row| columns.push(row));
+        columns.finish()
     }
 
     /// How many there are.
@@ -84,7 +130,7 @@ impl Samples {
     }
 
     /// The sample at `index`. Columns that the caller does not use are not read.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Sample {
         Sample {
             time: Some(self.time[index]).filter(|&time| time != NO_TIME),
@@ -102,7 +148,10 @@ impl Samples {
     /// The samples in order.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Sample> + '_ {
-        (0..self.len()).map(|index| self.get(index))
+        (0..self.len()).map(
+            #[inline(always)]
+            |index| self.get(index),
+        )
     }
 
     /// The sampled addresses alone.

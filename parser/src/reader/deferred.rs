@@ -46,10 +46,10 @@ impl Deferred {
         let (mut rewritten, mut replaced) = (Vec::new(), Vec::new());
         for entry in entries {
             let record = blocks.record(&entry);
-            let cookie = if entry.kind == RecordKind::SAMPLE { cookie(&entry, header, blocks) } else { None };
+            let cookie = if entry.kind() == RecordKind::SAMPLE { cookie(&entry, header, blocks) } else { None };
             if let Some(cookie) = cookie {
                 self.waiting.entry(entry.tid).or_default().push((self.released + self.held.len(), cookie));
-            } else if matches!(entry.kind, RecordKind::CALLCHAIN_DEFERRED | RecordKind::EXIT) {
+            } else if matches!(entry.kind(), RecordKind::CALLCHAIN_DEFERRED | RecordKind::EXIT) {
                 let user_part = record.side(header.endian);
                 for (serial, wanted) in self.waiting.remove(&entry.tid).unwrap_or_default() {
                     let Some(held) = serial.checked_sub(self.released).map(|index| &mut self.held[index]) else {
@@ -103,5 +103,5 @@ fn rewrite(entry: Entry, user_part: Words<'_>, header: &Header, blocks: &Blocks,
     for piece in [before, &count, kernel_part, &encode(context::USER), user_part.bytes(), after] {
         out.extend_from_slice(piece);
     }
-    Entry { block: blocks.next_number(), offset: offset as u32, length: (out.len() - offset) as u32, ..entry }
+    entry.moved(blocks.next_number(), offset, out.len() - offset)
 }

@@ -7,57 +7,73 @@ use crate::header::Header;
 use crate::record::{Record, RecordKind};
 
 const HEADER_SIZE: usize = 8;
-/// The bytes that one thread frames at a time.
-const SHARE: usize = 2 << 20;
+/// The bytes that one guess at a record's start serves.
+const SHARE: usize = 256 << 10;
+/// One thread follows this many chains of records at once, so that their waits for memory overlap.
+const LANES: usize = 8;
 /// This many plausible headers in a row are taken for the start of a record.
 const CHAIN_LENGTH: usize = 8;
 /// The longest record that can be held, payload included. Real tracing data stays under 10 MB.
 const MAX_HELD: u64 = 256 << 20;
 /// The `event` of a record that is too short or names no known event.
 pub(super) const UNREADABLE: u32 = u32::MAX;
+const NO_CPU: u32 = u32::MAX;
 
-/// Where a record is, with its key fields, so that the serial stages never touch the file's bytes.
+/// Where a record is, with its key fields, so that neither the serial stages nor a flat report go back to its bytes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Entry {
     /// 0 if it has none.
     pub time: u64,
+    ip: u64,
+    period: u64,
     pub block: u32,
     /// Where its body starts in the block.
     pub offset: u32,
     pub length: u32,
     pub event: u32,
-    pub pid: i32,
+    pid: i32,
     pub tid: i32,
-    pub kind: RecordKind,
+    cpu: u32,
+    kind: u16,
     pub misc: u16,
 }
 
 impl Entry {
     #[inline]
-    pub fn record<'data>(&self, block: &'data [u8]) -> Record<'data> {
-        let Self { kind, misc, pid, tid, .. } = *self;
-        let body = &block[self.offset as usize..][..self.length as usize];
-        Record { kind, misc, event: self.event as usize, time: (self.time != 0).then_some(self.time), pid, tid, body }
+    pub fn kind(&self) -> RecordKind {
+        RecordKind(self.kind.into())
+    }
+
+    /// The same record in another place.
+    pub fn moved(self, block: u32, offset: usize, length: usize) -> Self {
+        Self { block, offset: offset as u32, length: length as u32, ..self }
     }
 
     #[inline]
+    pub fn record<'data>(&self, block: &'data [u8]) -> Record<'data> {
+        let Self { misc, pid, tid, ip, period, .. } = *self;
+        let body = &block[self.offset as usize..][..self.length as usize];
+        let (time, cpu) = ((self.time != 0).then_some(self.time), (self.cpu != NO_CPU).then_some(self.cpu));
+        Record { kind: self.kind(), misc, event: self.event as usize, time, pid, tid, cpu, ip, period, body }
+    }
+
+    #[inline(always)]
     fn read_keys(&mut self, body: &[u8], header: &Header) -> Option<()> {
-        let event = header.events.owner(self.kind, body, header.endian)?;
-        let layout = &header.events[event].layout;
-        let (offsets, fields) = if self.kind == RecordKind::SAMPLE {
-            (&layout.sample, body.get(..layout.sample.length.into())?)
+        let (endian, index) = (header.endian, header.events.owner(self.kind(), body, header.endian)?);
+        let event = &header.events[index];
+        let (offsets, fields) = if self.kind() == RecordKind::SAMPLE {
+            (&event.layout.sample, body.get(..event.layout.sample.length.into())?)
         } else {
-            (&layout.trailer, &body[body.len().checked_sub(layout.trailer.length.into())?..])
+            (&event.layout.trailer, &body[body.len().checked_sub(event.layout.trailer.length.into())?..])
         };
-        if let Some(offset) = offsets.time {
-            self.time =
-                Some(header.endian.u64_at(fields, offset.into())?).filter(|&time| time != u64::MAX).unwrap_or(0);
-        }
-        if let Some(offset) = offsets.tid {
-            self.pid = header.endian.u32_at(fields, offset.into())? as i32;
-            self.tid = header.endian.u32_at(fields, usize::from(offset) + 4)? as i32;
-        }
-        self.event = event as u32;
+        let word = |offset: Option<u8>| endian.u64_at(fields, offset?.into());
+        let half = |offset: Option<u8>, skip| endian.u32_at(fields, usize::from(offset?) + skip);
+        self.time = word(offsets.time).filter(|&time| time != u64::MAX).unwrap_or(0);
+        self.ip = word(offsets.ip).unwrap_or(0);
+        self.period = word(offsets.period).unwrap_or(event.attr.sample_period);
+        [self.pid, self.tid] = [0, 4].map(|skip| half(offsets.tid, skip).map_or(-1, |id| id as i32));
+        self.cpu = half(offsets.cpu, 0).unwrap_or(NO_CPU);
+        self.event = index as u32;
         Some(())
     }
 }
@@ -93,7 +109,7 @@ struct Frame {
 }
 
 impl Frame {
-    #[inline]
+    #[inline(always)]
     fn read(bytes: &[u8], endian: Endian) -> Result<Self, Stop> {
         let &[k0, k1, k2, k3, m0, m1, s0, s1] = bytes.first_chunk().ok_or(Stop::Needs(HEADER_SIZE))?;
         let (kind, misc) = (RecordKind(endian.u32([k0, k1, k2, k3])), endian.u16([m0, m1]));
@@ -114,39 +130,57 @@ impl Frame {
     }
 }
 
-/// Frames the records of `block` that start from `start` up to `until`.
-fn frame(block: &[u8], start: u64, until: usize, header: &Header) -> Framed {
-    let (mut entries, mut position) = (Vec::with_capacity(until.saturating_sub(start as usize) / 256), start);
-    let stop = loop {
-        if position >= until as u64 {
-            break Stop::Reached;
-        }
-        let rest = &block[position as usize..];
-        let Frame { kind, misc, size, payload } = match Frame::read(rest, header.endian) {
-            Ok(frame) => frame,
-            Err(stop) => break stop,
-        };
-        let body = if kind == RecordKind::TRACING_DATA { size..size + payload as usize } else { HEADER_SIZE..size };
-        if body.end > rest.len() {
-            break Stop::Needs(body.end);
-        }
-        let (offset, length) = (position as u32 + body.start as u32, body.len() as u32);
-        let mut entry = Entry { time: 0, block: 0, offset, length, event: 0, pid: -1, tid: -1, kind, misc };
-        if kind.is_from_kernel() && entry.read_keys(&rest[body], header).is_none() {
-            entry.event = UNREADABLE;
-        }
-        entries.push(entry);
-        position += size as u64 + payload;
-        if matches!(kind, RecordKind::ATTR | RecordKind::SIMPLEPERF_EVENT_ID) {
-            break Stop::NewEvents;
-        }
-    };
-    Framed { entries, start, end: position, stop }
+/// A chain of records that is being followed up to some position.
+struct Lane {
+    framed: Framed,
+    until: u64,
 }
 
-/// The first position from `from` on at which several sound records follow each other.
-pub(super) fn find_record(block: &[u8], from: usize, endian: Endian) -> Option<usize> {
-    (from..block.len()).find(|&start| {
+impl Lane {
+    fn new(start: u64, until: usize) -> Self {
+        let entries = Vec::with_capacity(until.saturating_sub(start as usize) / 256);
+        Self { framed: Framed { entries, start, end: start, stop: Stop::Reached }, until: until as u64 }
+    }
+
+    /// Frames one more record, if there is one.
+    #[inline(always)]
+    fn step(&mut self, block: &[u8], header: &Header) -> bool {
+        let is_open = self.framed.end < self.until;
+        if is_open && let Err(stop) = self.framed.push_next(block, header) {
+            (self.framed.stop, self.until) = (stop, 0);
+        }
+        is_open
+    }
+}
+
+impl Framed {
+    #[inline(always)]
+    fn push_next(&mut self, block: &[u8], header: &Header) -> Result<(), Stop> {
+        let rest = &block[self.end as usize..];
+        let Frame { kind, misc, size, payload } = Frame::read(rest, header.endian)?;
+        let body = if kind == RecordKind::TRACING_DATA { size..size + payload as usize } else { HEADER_SIZE..size };
+        let (offset, length) = (self.end as u32 + body.start as u32, body.len() as u32);
+        let body = rest.get(body.clone()).ok_or(Stop::Needs(body.end))?;
+        let (time, ip, period, block, event, pid, tid, cpu) = (0, 0, 0, 0, 0, -1, -1, NO_CPU);
+        let mut entry =
+            Entry { time, ip, period, block, offset, length, event, pid, tid, cpu, kind: kind.0 as u16, misc };
+        if kind.is_from_kernel() && entry.read_keys(body, header).is_none() {
+            entry.event = UNREADABLE;
+        }
+        self.entries.push(entry);
+        self.end += size as u64 + payload;
+        if matches!(kind, RecordKind::ATTR | RecordKind::SIMPLEPERF_EVENT_ID) { Err(Stop::NewEvents) } else { Ok(()) }
+    }
+}
+
+/// Follows each lane to its end.
+fn follow(lanes: &mut [Lane], block: &[u8], header: &Header) {
+    while lanes.iter_mut().fold(false, |is_any_open, lane| lane.step(block, header) | is_any_open) {}
+}
+
+/// The first of `starts` at which several sound records follow each other.
+pub(super) fn find_record(block: &[u8], mut starts: impl Iterator<Item = usize>, endian: Endian) -> Option<usize> {
+    starts.find(|&start| {
         let mut rest = &block[start..];
         (0..CHAIN_LENGTH).all(|index| match Frame::read(rest, endian) {
             Ok(frame) => {
@@ -171,22 +205,32 @@ pub(super) struct Framer<'block> {
 
 impl<'block> Framer<'block> {
     pub fn new(block: &'block [u8], header: &Header) -> Self {
-        let guess = |share: usize| {
+        let lane = |share: usize| {
             let (from, until) = (share * SHARE, block.len().min((share + 1) * SHARE));
-            let start = if share == 0 { 0 } else { find_record(&block[..until], from, header.endian)? };
-            Some(frame(block, start as u64, until, header))
+            // Nearly all records keep to a multiple of 8 bytes.
+            let start = if share == 0 { Some(0) } else { find_record(block, (from..until).step_by(8), header.endian) };
+            Lane::new(start.unwrap_or(until) as u64, until)
+        };
+        let guess = |shares: Vec<usize>| {
+            let mut lanes: Vec<Lane> = shares.into_iter().map(lane).collect();
+            follow(&mut lanes, block, header);
+            lanes.into_iter().map(|lane| Some(lane.framed))
         };
         let shares = block.len().div_ceil(SHARE);
-        let guesses = if shares > 2 { (0..shares).into_par_iter().map(guess).collect() } else { Vec::new() };
-        Self { block, guesses }
+        // A small block has just been decompressed or is the whole file, and either way waits for nothing.
+        let shares = if shares > LANES { 0..shares } else { 0..0 };
+        Self { block, guesses: shares.into_par_iter().chunks(LANES).flat_map_iter(guess).collect() }
     }
 
     /// The records from `position`, which is the true start of one, up to the end of its share.
     pub fn next(&mut self, position: u64, header: &Header) -> Framed {
         let share = position as usize / SHARE;
         let guess = self.guesses.get_mut(share).and_then(Option::take).filter(|guess| guess.start == position);
-        let until = self.block.len().min((share + 1) * SHARE);
-        let framed = guess.unwrap_or_else(|| frame(self.block, position, until, header));
+        let framed = guess.unwrap_or_else(|| {
+            let mut lane = Lane::new(position, self.block.len().min((share + 1) * SHARE));
+            follow(std::slice::from_mut(&mut lane), self.block, header);
+            lane.framed
+        });
         if framed.stop == Stop::NewEvents {
             self.guesses.clear();
         }

@@ -112,8 +112,8 @@ impl Intake {
                 position += self.take_block(&piece, Layer::Contained)?.bytes as usize;
             }
             if let Some(entry) = plain {
-                let is_queued = self.take_record(entry)?;
-                self.blocks.release(entry.block, u32::from(!is_queued));
+                let queued = self.take_same_kind(&[entry])?;
+                self.blocks.release(entry.block, 1 - queued as u32);
             }
         }
         self.decompressor.consume(&window, position);
@@ -125,14 +125,15 @@ impl Intake {
         let mut framer = Framer::new(&window.bytes, &self.header);
         let mut taken = Taken { bytes: 0, wanted: 0 };
         while taken.bytes < window.bytes.len() as u64 && taken.wanted == 0 {
-            let framed = framer.next(taken.bytes, &self.header);
-            self.take_records(&framed.entries, block, layer)?;
+            let mut framed = framer.next(taken.bytes, &self.header);
+            self.take_records(&mut framed.entries, block, layer)?;
             taken.bytes = framed.end;
             match framed.stop {
                 Stop::Reached | Stop::NewEvents => {}
                 Stop::Needs(length) => taken.wanted = length,
                 Stop::Damaged => {
-                    let sound = find_record(&window.bytes, framed.end as usize + 1, self.header.endian);
+                    let sound =
+                        find_record(&window.bytes, framed.end as usize + 1..window.bytes.len(), self.header.endian);
                     taken.bytes = sound.unwrap_or(window.bytes.len()) as u64;
                     let (offset, bytes) = (window.offset + framed.end, taken.bytes - framed.end);
                     self.statistics.add_damage(Damage::Skipped { offset, bytes });
@@ -143,62 +144,62 @@ impl Intake {
         Ok(taken)
     }
 
-    fn take_records(&mut self, entries: &[Entry], block: u32, layer: Layer) -> io::Result<()> {
+    fn take_records(&mut self, entries: &mut [Entry], block: u32, layer: Layer) -> io::Result<()> {
+        entries.iter_mut().for_each(|entry| entry.block = block);
         let mut holds = 0;
-        for same_kind in entries.chunk_by(|left, right| left.kind == right.kind) {
-            let kind = same_kind[0].kind;
+        for same_kind in entries.chunk_by(|left, right| left.kind() == right.kind()) {
+            let kind = same_kind[0].kind();
             *self.statistics.records.entry(kind).or_default() += same_kind.len() as u64;
             let is_compressed = matches!(kind, RecordKind::COMPRESSED | RecordKind::COMPRESSED2);
             let is_split = matches!(kind, RecordKind::SIMPLEPERF_SPLIT | RecordKind::SIMPLEPERF_SPLIT_END);
-            for entry in same_kind.iter().map(|&entry| Entry { block, ..entry }) {
-                if layer == Layer::Contained && (is_compressed || is_split) {
-                    self.statistics.unreadable_records += 1;
-                } else if is_compressed {
-                    self.take_compressed(entry);
-                } else if layer == Layer::File && self.decompressor.has_input() && kind != RecordKind::ATTR {
-                    self.decompressor.push_plain(entry);
-                    holds += 1;
-                } else {
-                    holds += u32::from(self.take_record(entry)?);
-                }
+            if layer == Layer::Contained && (is_compressed || is_split) {
+                self.statistics.unreadable_records += same_kind.len() as u64;
+            } else if is_compressed {
+                same_kind.iter().for_each(|entry| self.take_compressed(entry));
+            } else if layer == Layer::File && self.decompressor.has_input() && kind != RecordKind::ATTR {
+                same_kind.iter().for_each(|&entry| self.decompressor.push_plain(entry));
+                holds += same_kind.len();
+            } else {
+                holds += self.take_same_kind(same_kind)?;
             }
         }
-        self.blocks.hold(block, holds);
+        self.blocks.hold(block, holds as u32);
         Ok(())
     }
 
-    fn take_compressed(&mut self, entry: Entry) {
-        let mut input = Cursor::new(self.blocks.record(&entry).body, self.header.endian);
-        match if entry.kind == RecordKind::COMPRESSED2 { input.sized64() } else { Ok(input.rest) } {
+    fn take_compressed(&mut self, entry: &Entry) {
+        let mut input = Cursor::new(self.blocks.record(entry).body, self.header.endian);
+        match if entry.kind() == RecordKind::COMPRESSED2 { input.sized64() } else { Ok(input.rest) } {
             Ok(payload) => self.decompressor.push_payload(self.blocks.share(entry.block, payload)),
             Err(_) => self.statistics.unreadable_records += 1,
         }
     }
 
-    /// Acts on one record. Returns whether it was queued, and so needs its block kept.
-    #[inline]
-    fn take_record(&mut self, entry: Entry) -> io::Result<bool> {
-        if !entry.kind.is_from_kernel() {
-            return self.take_recorder_record(entry);
-        }
-        if entry.event == UNREADABLE {
-            self.statistics.unreadable_records += 1;
-            return Ok(false);
+    /// Acts on records of one kind. Returns how many were queued, and so need their block kept.
+    fn take_same_kind(&mut self, entries: &[Entry]) -> io::Result<usize> {
+        if !entries[0].kind().is_from_kernel() {
+            return entries.iter().map(|&entry| self.take_recorder_record(entry).map(usize::from)).sum();
         }
         // Without trailers the side records have no time, so sorting the samples would only tear them apart.
-        if self.header.container == Container::Pipe
-            || self.header.events[0].attr.flags.contains(AttrFlags::SAMPLE_ID_ALL)
-        {
-            self.order.push(entry);
-        } else {
-            self.order.push_unsorted(entry);
+        let has_trailers =
+            self.header.events.first().is_some_and(|event| event.attr.flags.contains(AttrFlags::SAMPLE_ID_ALL));
+        let is_sorted = has_trailers || self.header.container == Container::Pipe;
+        let mut queued = 0;
+        for entry in entries.iter().filter(|entry| entry.event != UNREADABLE) {
+            if is_sorted {
+                self.order.push(entry)
+            } else {
+                self.order.push_unsorted(entry)
+            }
+            queued += 1;
         }
-        Ok(true)
+        self.statistics.unreadable_records += (entries.len() - queued) as u64;
+        Ok(queued)
     }
 
     fn take_recorder_record(&mut self, entry: Entry) -> io::Result<bool> {
         let body = self.blocks.record(&entry).body;
-        match entry.kind {
+        match entry.kind() {
             RecordKind::AUXTRACE => {
                 self.statistics.hardware_trace_bytes += self.header.endian.u64_at(body, 0).unwrap_or(0);
             }
@@ -216,7 +217,7 @@ impl Intake {
                 if kind == RecordKind::FINISHED_ROUND && self.header.container != Container::Directory {
                     self.order.finish_round();
                 }
-                self.order.push_unsorted(entry);
+                self.order.push_unsorted(&entry);
                 return Ok(true);
             }
             _ => {}

@@ -28,8 +28,8 @@ use crate::header::Header;
 use crate::record::Record;
 
 /// Bounds on a run. They do not depend on the number of threads, so neither does any result.
-const RUN_RECORDS: usize = 1 << 16;
-const RUN_BYTES: usize = 24 << 20;
+const RUN_RECORDS: usize = 1 << 15;
+const RUN_BYTES: usize = 16 << 20;
 
 /// Reads one recording from start to end. Framing uses the current rayon pool.
 pub struct Reader {
@@ -103,7 +103,7 @@ impl Reader {
         loop {
             self.fill()?;
             let mut entries = self.intake.order.take_run();
-            let at_end = self.intake.is_finished() && self.intake.order.is_empty();
+            let at_end = self.intake.is_finished() && !self.intake.order.has_run();
             let Intake { header, blocks, .. } = &mut self.intake;
             if header.events.iter().any(|event| event.attr.defers_callchain()) {
                 entries = self.deferred.complete(entries, at_end, header, blocks)?;

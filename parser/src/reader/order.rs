@@ -12,12 +12,15 @@ const PARALLEL_SORT: usize = 1 << 17;
 
 #[derive(Default)]
 pub(super) struct Order {
-    /// Records that an older one may still follow. Ties are in file order.
+    /// Records that an older one may still follow, in file order.
     waiting: Vec<Entry>,
-    /// How many of those are sorted.
-    sorted: usize,
-    ready: VecDeque<Entry>,
-    ready_bytes: usize,
+    /// The time and position of those that a round releases. They sort faster than the records themselves.
+    keys: Vec<(u64, u32)>,
+    full_runs: VecDeque<Vec<Entry>>,
+    run: Vec<Entry>,
+    run_bytes: usize,
+    /// No waiting record is older.
+    oldest: u64,
     newest: u64,
     newest_at_last_round: u64,
     released_up_to: u64,
@@ -28,19 +31,29 @@ pub(super) struct Order {
 impl Order {
     /// Queues a record by its time. One without a time takes effect at once, ahead of all that wait.
     #[inline]
-    pub fn push(&mut self, entry: Entry) {
+    pub fn push(&mut self, entry: &Entry) {
         if entry.time == 0 {
             return self.push_unsorted(entry);
         }
         self.late += u64::from(entry.time < self.released_up_to);
-        self.newest = self.newest.max(entry.time);
-        self.waiting.push(entry);
+        (self.oldest, self.newest) = (self.oldest.min(entry.time), self.newest.max(entry.time));
+        self.waiting.push(*entry);
     }
 
     #[inline]
-    pub fn push_unsorted(&mut self, entry: Entry) {
-        self.ready_bytes += entry.length as usize;
-        self.ready.push_back(entry);
+    pub fn push_unsorted(&mut self, entry: &Entry) {
+        self.run_bytes += entry.length as usize;
+        self.run.push(*entry);
+        if self.run.len() >= RUN_RECORDS || self.run_bytes >= RUN_BYTES {
+            self.close_run();
+        }
+    }
+
+    #[cold]
+    fn close_run(&mut self) {
+        let next = Vec::with_capacity(self.run.len());
+        self.full_runs.push_back(std::mem::replace(&mut self.run, next));
+        self.run_bytes = 0;
     }
 
     /// Every buffer has been read once more, so nothing is still to come that is older than the round before.
@@ -51,39 +64,36 @@ impl Order {
 
     pub fn finish(&mut self) {
         self.release(u64::MAX);
+        (self.waiting, self.keys) = Default::default();
+        self.close_run();
     }
 
     fn release(&mut self, limit: u64) {
-        match self.waiting.len() {
-            length if length == self.sorted => {}
-            ..PARALLEL_SORT => self.waiting.sort_by_key(|entry| entry.time),
-            _ => self.waiting.par_sort_by_key(|entry| entry.time),
+        if limit < self.oldest {
+            return;
         }
-        let released = &self.waiting[..self.waiting.partition_point(|entry| entry.time <= limit)];
-        self.released_up_to = self.released_up_to.max(released.last().map_or(0, |entry| entry.time));
-        self.ready_bytes += released.iter().map(|entry| entry.length as usize).sum::<usize>();
-        self.ready.extend(released);
-        self.waiting.drain(..released.len());
-        self.sorted = self.waiting.len();
+        let (mut waiting, mut keys) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.keys));
+        keys.clear();
+        keys.extend(
+            waiting.iter().zip(0..).map(|(entry, position)| (entry.time, position)).filter(|key| key.0 <= limit),
+        );
+        // These sorts are stable, so ties keep file order, and they merge the buffers' sorted stretches as they are.
+        if keys.len() < PARALLEL_SORT {
+            keys.sort_by_key(|key| key.0)
+        } else {
+            keys.par_sort_by_key(|key| key.0)
+        }
+        keys.iter().for_each(|&(_, position)| self.push_unsorted(&waiting[position as usize]));
+        self.released_up_to = self.released_up_to.max(keys.last().map_or(0, |key| key.0));
+        waiting.retain(|entry| entry.time > limit);
+        (self.waiting, self.keys, self.oldest) = (waiting, keys, limit.saturating_add(1));
     }
 
     pub fn has_run(&self) -> bool {
-        self.ready.len() >= RUN_RECORDS || self.ready_bytes >= RUN_BYTES
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.ready.is_empty() && self.waiting.is_empty()
+        !self.full_runs.is_empty()
     }
 
     pub fn take_run(&mut self) -> Vec<Entry> {
-        let (mut count, mut bytes) = (0, 0);
-        for entry in self.ready.iter().take(RUN_RECORDS) {
-            if bytes >= RUN_BYTES {
-                break;
-            }
-            (count, bytes) = (count + 1, bytes + entry.length as usize);
-        }
-        self.ready_bytes -= bytes;
-        self.ready.drain(..count).collect()
+        self.full_runs.pop_front().unwrap_or_default()
     }
 }

@@ -1,4 +1,4 @@
-//! Sample records. The fixed fields cost one read each; the rest are decoded together, on request.
+//! Sample records. The fields that every use needs are in [`crate::Record`]; the rest are decoded on request.
 
 mod branch;
 mod callchain;
@@ -134,12 +134,6 @@ impl<'data> Sample<'data> {
         self.endian.u64_at(self.body, offset?.into())
     }
 
-    /// The sampled address, or 0.
-    #[inline]
-    pub fn ip(&self) -> u64 {
-        self.word(self.event.layout.sample.ip).unwrap_or(0)
-    }
-
     /// The data address, or 0.
     pub fn address(&self) -> u64 {
         self.word(self.event.layout.sample.address).unwrap_or(0)
@@ -148,18 +142,6 @@ impl<'data> Sample<'data> {
     /// The id of the counter that overflowed.
     pub fn id(&self) -> Option<u64> {
         self.word(self.event.layout.sample.id)
-    }
-
-    /// The CPU that it ran on.
-    #[inline]
-    pub fn cpu(&self) -> Option<u32> {
-        self.endian.u32_at(self.body, self.event.layout.sample.cpu?.into())
-    }
-
-    /// How many events it stands for. Where samples do not say, that is the event's fixed period.
-    #[inline]
-    pub fn period(&self) -> u64 {
-        self.word(self.event.layout.sample.period).unwrap_or(self.event.attr.sample_period)
     }
 
     /// Decodes the fields that have no fixed place.

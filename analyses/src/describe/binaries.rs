@@ -30,12 +30,19 @@ pub fn build_ids(input: Input, with_hits: bool) -> Result<Table, Error> {
     } else {
         let profile = input.load(&Needs { stacks: StackNeed::Passing, ..Needs::default() }, |_, _| Ok(()))?;
         let binaries = profile.binaries.iter().filter(|binary| binary.origin != Origin::Unknown);
-        binaries.map(|binary| (binary.path.clone(), binary.build_id.map(|id| id.to_string()))).collect()
+        binaries.map(|binary| (recorded_path(binary), binary.build_id.map(|id| id.to_string()))).collect()
     };
     rows.sort();
     rows.dedup();
     let rows = rows.into_iter().map(|(path, id)| vec![json!(id), json!(path)]).collect();
     Ok(Table { rows, ..Table::new(["build_id", "path"]) })
+}
+
+fn recorded_path(binary: &Binary) -> String {
+    binary
+        .files
+        .as_ref()
+        .map_or(binary.path.clone(), |files| String::from_utf8_lossy(&files.identity().path).into_owned())
 }
 
 /// Writes the rows of [`build_ids`] as `perf buildid-list` does.
@@ -65,7 +72,15 @@ pub fn symbols(input: Input) -> Result<Table, Error> {
     table.rows.extend(binaries.into_iter().map(|(binary, (samples, unnamed))| {
         let (share, (status, source)) = ((percent(samples, total) * 100.0).round() / 100.0, status(binary));
         let id = binary.build_id.map(|id| id.to_string());
-        vec![json!(share), json!(samples), json!(unnamed), json!(status), json!(binary.path), json!(id), json!(source)]
+        vec![
+            json!(share),
+            json!(samples),
+            json!(unnamed),
+            json!(status),
+            json!(recorded_path(binary)),
+            json!(id),
+            json!(source),
+        ]
     }));
     Ok(table)
 }

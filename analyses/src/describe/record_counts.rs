@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use perfdig_parser::features::Feature;
+use perfdig_parser::{Container, RecordKind};
 use serde_json::json;
 
 use crate::profile::Profile;
@@ -12,7 +14,9 @@ use crate::text::{percent, printable};
 type Section<'profile> = (Option<&'profile str>, Vec<(&'static str, u64)>);
 
 fn sections(profile: &Profile) -> Vec<Section<'_>> {
-    let known = profile.statistics.records.iter().filter_map(|(kind, &count)| Some((kind.name()?, count)));
+    // perf has retired `EVENT_TYPE`, and counts it no more than other recorders' kinds.
+    let current = profile.statistics.records.iter().filter(|(kind, _)| **kind != RecordKind::EVENT_TYPE);
+    let known = current.filter_map(|(kind, &count)| Some((kind.name()?, count)));
     let whole = [("TOTAL", known.clone().map(|(_, count)| count).sum())].into_iter().chain(known).collect();
     let events = profile.header.events.iter().zip(&profile.totals.events).map(|(event, totals)| {
         let counts = [
@@ -35,7 +39,7 @@ pub fn write_record_counts(profile: &Profile, format: Format, out: &mut impl Wri
         }
         return table.write(format, out);
     }
-    let has_trace = profile.statistics.records.contains_key(&perfdig_parser::RecordKind::AUXTRACE_INFO);
+    let has_trace = profile.header.features.has(Feature::AUXTRACE) && profile.header.container != Container::Pipe;
     let caveat =
         if has_trace { " (excludes AUX area (e.g. instruction trace) decoded / synthesized events)" } else { "" };
     for (event, counts) in sections {

@@ -86,7 +86,7 @@ impl<'run> StackBuilder<'_, 'run> {
                     is_first = false;
                     has_user_part |= mode == CpuMode::User;
                     if mode == CpuMode::User && self.attr.has_lbr_call_stacks() {
-                        self.lbr_call_stack(address);
+                        self.lbr_call_stack();
                         return (StackEnd::Recorded, true);
                     }
                     self.push(space, mode, address, false);
@@ -111,10 +111,9 @@ impl<'run> StackBuilder<'_, 'run> {
     }
 
     /// The processor logged the call instructions themselves, so none is a return address.
-    fn lbr_call_stack(&mut self, first_user_address: u64) {
-        let leaf = if self.record.mode() == CpuMode::User { self.record.ip } else { first_user_address };
+    fn lbr_call_stack(&mut self) {
         let space = self.space(CpuMode::User);
-        for address in [leaf].into_iter().chain(self.tail.branches.iter().map(|branch| branch.from)) {
+        for address in [self.record.ip].into_iter().chain(self.tail.branches.iter().map(|branch| branch.from)) {
             self.push(space, CpuMode::User, address, false);
         }
     }

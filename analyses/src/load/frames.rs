@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use perfdig_parser::CpuMode;
+use perfdig_parser::{CpuMode, Header};
 use perfdig_symbolizer::{self as symbolizer, BinaryKind, Machine, Space};
 
 use crate::profile::{Binary, BinaryId, Frame, FrameId, Id, Mapping, MappingId, Origin, Profile};
@@ -54,7 +54,7 @@ impl FrameTable {
         self.binaries.resize(machine.binaries().len(), BinaryId::default());
         let (id, binary) = (&mut self.mappings[index as usize], &mut self.binaries[mapping.binary.index() as usize]);
         if *binary == BinaryId::default() {
-            *binary = profile.binaries.push(describe(&mapping.binary));
+            *binary = profile.binaries.push(describe(&mapping.binary, &profile.header));
         }
         if *id == MappingId::default() {
             let (addresses, file_offset) = (mapping.addresses.clone(), mapping.file_offset.0);
@@ -64,7 +64,7 @@ impl FrameTable {
     }
 }
 
-fn describe(binary: &Arc<symbolizer::Binary>) -> Binary {
+fn describe(binary: &Arc<symbolizer::Binary>, header: &Header) -> Binary {
     let identity = binary.identity();
     let origin = match identity.kind {
         BinaryKind::File | BinaryKind::Vdso => Origin::User,
@@ -72,7 +72,11 @@ fn describe(binary: &Arc<symbolizer::Binary>) -> Binary {
         BinaryKind::PerfMap { .. } | BinaryKind::JitDump { .. } => Origin::Jit,
         BinaryKind::Anonymous => Origin::Unknown,
     };
-    let (path, name) = (String::from_utf8_lossy(&identity.path).into_owned(), identity.short_name());
+    let name = identity.short_name();
+    // perf knows a module by its path only if the table of build ids lists it.
+    let goes_by_name = matches!(identity.kind, BinaryKind::Module { .. })
+        && !header.features.build_ids.iter().any(|entry| entry.path == identity.path);
+    let path = if goes_by_name { name.clone() } else { String::from_utf8_lossy(&identity.path).into_owned() };
     Binary { path, name, build_id: identity.build_id, origin, symbols: None, files: Some(binary.clone()) }
 }
 

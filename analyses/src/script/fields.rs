@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use perfdig_parser::{Attr, Header, SampleFormat};
+use perfdig_parser::{Attr, Container, Header, SampleFormat};
 
 use crate::error::Error;
 
@@ -66,6 +66,7 @@ impl Fields {
         Self::DATA_PAGE_SIZE,
         Self::CODE_PAGE_SIZE,
     ]);
+    const ALL: Self = Self(u64::MAX);
     const START: Self = Self::of(&[Self::COMM, Self::TID, Self::CPU, Self::TIME, Self::EVENT]);
     const PLACE: Self = Self::of(&[Self::IP, Self::SYM, Self::SYMOFF, Self::DSO]);
     const SAMPLED: Self = Self::of(&[Self::START, Self::PERIOD, Self::PLACE, Self::BPF_OUTPUT]);
@@ -110,7 +111,7 @@ impl Fields {
         }
         let is_perfs = UNSUPPORTED.split(' ').any(|unsupported| unsupported == name);
         let problem = if is_perfs { "perfdig does not print the field" } else { "there is no field" };
-        Err(format!("{problem} '{name}'; choose from {}", Self(u64::MAX).names().collect::<Vec<_>>().join(", ")))
+        Err(format!("{problem} '{name}'; choose from {}", Self::ALL.names().collect::<Vec<_>>().join(", ")))
     }
 
     /// Those that the samples of an event cannot give.
@@ -189,7 +190,7 @@ impl FromStr for FieldChoice {
         if changes != 0 && changes != items.len() {
             return Err("either list all the fields, or put + or - before each one".into());
         }
-        let (mut added, mut removed) = (Fields::default(), Fields(if changes == 0 { u64::MAX } else { 0 }));
+        let (mut added, mut removed) = (Fields::default(), if changes == 0 { Fields::ALL } else { Fields::default() });
         for item in items {
             match item.strip_prefix('-') {
                 Some(name) => {
@@ -203,21 +204,32 @@ impl FromStr for FieldChoice {
 }
 
 /// What `choices` make of `defaults` for an event.
-fn apply(choices: &[FieldChoice], kind: EventType, defaults: Fields) -> Fields {
-    let relevant = choices.iter().filter(|choice| choice.only_for.is_none_or(|only| only == kind));
+fn apply<'a>(choices: impl IntoIterator<Item = &'a FieldChoice>, kind: EventType, defaults: Fields) -> Fields {
+    let relevant = choices.into_iter().filter(|choice| choice.only_for.is_none_or(|only| only == kind));
     relevant.fold(defaults, |fields, choice| fields.without(choice.removed).with(choice.added))
 }
 
+pub(super) fn records_stacks(attr: &Attr) -> bool {
+    attr.samples(SampleFormat::CALLCHAIN) || attr.has_stack_dumps()
+}
+
 /// The fields to print for an event, or `None` if the user turned its type off.
-pub(super) fn for_event(choices: &[FieldChoice], attr: &Attr, header: &Header, has_stack: bool) -> Option<Fields> {
-    let kind = EventType::of(attr, header);
+pub(super) fn for_event(choices: &[FieldChoice], attr: &Attr, header: &Header, call_graphs: bool) -> Option<Fields> {
+    let (kind, is_pipe) = (EventType::of(attr, header), header.container == Container::Pipe);
+    let has_stacks = |test: fn(&Attr) -> bool| call_graphs && header.events.iter().any(|event| test(&event.attr));
+    let traces_stacks = !is_pipe && has_stacks(|attr| attr.kind == Attr::TRACEPOINT && records_stacks(attr));
     let defaults = match kind {
-        EventType::Tracepoint if has_stack => Fields::of(&[Fields::START, Fields::TRACE, Fields::PLACE]),
+        EventType::Tracepoint if traces_stacks => Fields::of(&[Fields::START, Fields::TRACE, Fields::PLACE]),
         EventType::Tracepoint => Fields::START.with(Fields::TRACE),
         EventType::Raw => Fields::SAMPLED.with(Fields::MEMORY),
         _ => Fields::SAMPLED,
     };
-    let fields = Some(apply(choices, kind, defaults)).filter(|fields| !fields.is_empty())?;
+    let mut fields = Some(apply(choices, kind, defaults)).filter(|fields| !fields.is_empty())?;
+    // In pipe mode perf prints these two with any list of fields, unless they are removed by name.
+    if is_pipe && has_stacks(|attr| records_stacks(attr) || attr.samples(SampleFormat::BRANCH_STACK)) {
+        let changes = choices.iter().filter(|choice| choice.removed != Fields::ALL);
+        fields = fields.with(apply(changes, kind, Fields::IP.with(Fields::SYM)));
+    }
     Some(if fields.has(Fields::DSOFF) { fields.with(Fields::DSO) } else { fields }.without(Fields::lacking(attr)))
 }
 

@@ -1,8 +1,8 @@
 //! Settles, once for each event, what its lines hold, and from that what must be loaded.
 
-use perfdig_parser::{Attr, Event, Header, SampleFormat};
+use perfdig_parser::{Attr, Event, Header};
 
-use super::fields::{self, Fields};
+use super::fields::{self, Fields, records_stacks};
 use super::{Options, registers};
 use crate::needs::{Needs, StackNeed};
 use crate::profile::{EventId, Id};
@@ -28,18 +28,12 @@ pub(super) struct Layout {
     pub interrupt_registers: Vec<String>,
 }
 
-fn records_stacks(attr: &Attr) -> bool {
-    attr.samples(SampleFormat::CALLCHAIN) || attr.has_stack_dumps()
-}
-
 /// A layout for each event.
 pub(super) fn layouts(header: &Header, options: &Options) -> Vec<Layout> {
     let width = header.events.iter().map(|event| printable(&event.name).chars().count()).max().unwrap_or(0);
-    let is_traced_with_stack = |event: &Event| event.attr.kind == Attr::TRACEPOINT && records_stacks(&event.attr);
-    let tracepoints_have_places = options.call_graphs && header.events.iter().any(is_traced_with_stack);
     let arch = header.features.arch.as_deref().unwrap_or_default();
     let layout = |(index, Event { name, attr, .. }): (usize, &Event)| {
-        let chosen = fields::for_event(&options.fields, attr, header, tracepoints_have_places);
+        let chosen = fields::for_event(&options.fields, attr, header, options.call_graphs);
         let fields = chosen.unwrap_or_default();
         let tracepoint = Tracepoint::of(header, EventId::from_index(index)).filter(|_| fields.has(Fields::TRACE));
         let name = printable(name);

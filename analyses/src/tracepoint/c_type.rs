@@ -1,4 +1,4 @@
-//! The sizes of the C types that formats name.
+//! C's integer types and constants, as formats and filters spell them.
 
 /// An integer type or a pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -8,6 +8,15 @@ pub(super) struct Integer {
 }
 
 impl Integer {
+    pub const INT: Self = Self { size: 4, signed: true };
+    pub const U64: Self = Self { size: 8, signed: false };
+
+    /// The type in which C does arithmetic on values of these two.
+    pub fn common(self, other: Self) -> Self {
+        let [left, right] = [self, other].map(|integer| if integer.size < 4 { Self::INT } else { integer });
+        std::cmp::max_by_key(left, right, |integer| (integer.size, !integer.signed))
+    }
+
     /// The type spelled `name`, on a kernel whose `long` has `long_size` bytes.
     pub fn named(name: &str, long_size: u8) -> Option<Self> {
         let long_size = if long_size == 4 { 4 } else { 8 };
@@ -43,4 +52,13 @@ impl Integer {
         let spare = 64 - 8 * u32::from(self.size);
         if self.signed { ((value << spare) as i64 >> spare) as u64 } else { value << spare >> spare }
     }
+}
+
+/// Reads digits as C does: `0x` starts hex, and `0` octal.
+pub(super) fn parse_number(digits: &str) -> Option<u64> {
+    match digits.strip_prefix("0x").or_else(|| digits.strip_prefix("0X")) {
+        Some(hex) => u64::from_str_radix(hex, 16),
+        None => u64::from_str_radix(digits, if digits.starts_with('0') { 8 } else { 10 }),
+    }
+    .ok()
 }

@@ -31,7 +31,7 @@ pub struct Field {
     kind: FieldKind,
     shape: Shape,
     offset: usize,
-    size: usize,
+    pub(super) size: usize,
     pub(super) element: Integer,
     pub(super) endian: Endian,
 }
@@ -141,7 +141,7 @@ impl Field {
 }
 
 #[inline]
-fn read(bytes: &[u8], offset: usize, integer: Integer, endian: Endian) -> Option<u64> {
+pub(super) fn read(bytes: &[u8], offset: usize, integer: Integer, endian: Endian) -> Option<u64> {
     Some(integer.convert(match integer.size {
         1 => (*bytes.get(offset)?).into(),
         2 => endian.u16_at(bytes, offset)?.into(),

@@ -16,11 +16,13 @@
 mod c_type;
 mod columns;
 mod field;
+mod predicate;
 mod print;
 
 pub use field::{Field, FieldKind, Value};
 use perfdig_parser::tracing::{Format, TracingData};
 use perfdig_parser::{Attr, Header};
+pub use predicate::{BindError, BoundPredicate, Predicate};
 pub use print::{KernelSymbols, Printer};
 
 use crate::profile::{EventId, Id};

@@ -1,89 +1,64 @@
 //! Unwinds stack dumps, whatever architecture they and this machine have.
+//!
+//! `tables` finds the entry for an instruction, `compile` makes a rule of it, `cache` keeps the rule, and `walk`
+//! follows rules from frame to frame. All that differs between processors is in `architecture`.
 
-use perfdig_parser::Header;
+mod architecture;
+mod arm_code;
+mod cache;
+mod cfi;
+mod compile;
+mod end;
+mod exidx;
+mod image;
+mod memory;
+mod rule;
+mod tables;
+mod walk;
+
 use perfdig_parser::sample::Registers;
+use perfdig_parser::{Endian, Header};
 
+use self::architecture::{ARCHITECTURES, Architecture};
+use self::cache::{Process, RuleCache};
+pub use self::end::StackEnd;
+use self::memory::{Dump, sampled};
+use self::rule::{Recovery, Rule};
+pub use self::tables::UnwindTables;
+use self::walk::{OtherRegisters, Walk};
 use crate::address::Place;
 use crate::binary::Binary;
 use crate::machine::Space;
 
-/// Why a stack goes no further.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[repr(u8)]
-pub enum StackEnd {
-    /// The recorder walked it, and does not say why it stopped.
-    #[default]
-    Recorded,
-    /// It reached the thread's first function.
-    Root,
-    /// The stack dump ends before the stack does.
-    DumpTooSmall,
-    /// It reached a binary that was not found.
-    MissingBinary,
-    /// It reached code with no unwind table and no plausible frame pointer.
-    NoUnwindTable,
-    /// An unwind table, the stack's bytes or the record makes no sense.
-    Corrupt,
-    /// It is as deep as the kernel or the unwinder goes.
-    DepthLimit,
-    /// The kernel put off the user part, which never came.
-    UserPartLost,
-}
-
-impl StackEnd {
-    /// Every reason, in the order of their numbers.
-    pub const ALL: [Self; 8] = [
-        Self::Recorded,
-        Self::Root,
-        Self::DumpTooSmall,
-        Self::MissingBinary,
-        Self::NoUnwindTable,
-        Self::Corrupt,
-        Self::DepthLimit,
-        Self::UserPartLost,
-    ];
-
-    /// Whether callers are known to be missing.
-    pub fn is_truncated(self) -> bool {
-        !matches!(self, Self::Recorded | Self::Root)
-    }
-
-    /// Its name in exports. Stored datasets depend on these.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Recorded => "recorded",
-            Self::Root => "root",
-            Self::DumpTooSmall => "dump_too_small",
-            Self::MissingBinary => "missing_binary",
-            Self::NoUnwindTable => "no_unwind_table",
-            Self::Corrupt => "corrupt",
-            Self::DepthLimit => "depth_limit",
-            Self::UserPartLost => "user_part_lost",
-        }
-    }
-}
-
-/// The unwind tables of one binary.
-pub struct UnwindTables {}
-
-impl UnwindTables {
-    pub(crate) fn load(_binary: &Binary) -> Option<Self> {
-        None
-    }
-}
+/// `PERF_SAMPLE_REGS_ABI_32`.
+const ABI_32: u64 = 1;
 
 /// The extent of the function at `place` by its unwind table: how far `place` is into it, and its length.
-pub fn function_extent(_binary: &Binary, _place: Place) -> Option<(u64, u64)> {
-    None
+pub fn function_extent(binary: &Binary, place: Place) -> Option<(u64, u64)> {
+    let tables = binary.unwind_tables()?;
+    let address = binary.link_address(place)?.0;
+    let extent = tables.nearest_extent(address).filter(|extent| extent.contains(&address))?;
+    Some((address - extent.start, extent.end - extent.start))
 }
 
 /// One thread's unwinder, with its cache of compiled rules.
-pub struct Unwinder {}
+pub struct Unwinder {
+    /// The kinds of process that the recorded kernel can run.
+    candidates: Vec<&'static Architecture>,
+    is_kernel_known: bool,
+    /// Made on first use, since most recordings have no dumps.
+    state: Option<Box<(RuleCache, OtherRegisters)>>,
+}
 
 impl Unwinder {
-    /// An unwinder for the recording's architecture.
-    pub fn new(_header: &Header) -> Self {
-        Self {}
+    /// An unwinder for the recording's architecture. If the header names none, it is found for each sample.
+    pub fn new(header: &Header) -> Self {
+        let kernel = header.features.arch.as_deref().filter(|name| !name.is_empty());
+        let candidates = ARCHITECTURES.iter().filter(|architecture| {
+            (architecture.endian == gimli::RunTimeEndian::Big) == (header.endian == Endian::Big)
+                && kernel.is_none_or(|kernel| architecture.runs_on(kernel))
+        });
+        Self { candidates: candidates.collect(), is_kernel_known: kernel.is_some(), state: None }
     }
 
     /// Appends the addresses of a dumped stack to `addresses`, leaf first.
@@ -92,18 +67,66 @@ impl Unwinder {
     /// `dump_is_full` tells whether the stack may go on past `dump`.
     pub fn unwind(
         &mut self,
-        _space: Space<'_>,
-        _registers: &Registers<'_>,
-        _dump: &[u8],
-        _dump_is_full: bool,
-        _addresses: &mut Vec<u64>,
+        space: Space<'_>,
+        registers: &Registers<'_>,
+        dump: &[u8],
+        dump_is_full: bool,
+        addresses: &mut Vec<u64>,
     ) -> StackEnd {
-        StackEnd::NoUnwindTable
+        let Some(architecture) = self.architecture(space, registers) else { return StackEnd::NoUnwindTable };
+        let (Some(pc), Ok(sp)) = (pc(registers, architecture), sampled(registers, architecture.sp, architecture))
+        else {
+            return StackEnd::Corrupt;
+        };
+        let dump = Dump { start: sp, bytes: dump, is_full: dump_is_full, is_left_behind: false };
+        let (cache, others) = &mut **self.state.get_or_insert_default();
+        Walk { process: Process { space, architecture }, registers, dump, cache, others }.run(pc, addresses)
     }
 
-    /// On aarch64, the return address of the function at `leaf`, if its unwind table says that the link register
-    /// still holds it. A frame-pointer chain then lacks that caller.
-    pub fn leaf_caller(&mut self, _space: Space<'_>, _registers: &Registers<'_>, _leaf: u64) -> Option<u64> {
-        None
+    /// On aarch64, the return address of the function at `leaf`, if the link register is known to still hold it.
+    /// A frame-pointer chain then lacks that caller, unless it is the chain's next entry.
+    pub fn leaf_caller(&mut self, space: Space<'_>, registers: &Registers<'_>, leaf: u64) -> Option<u64> {
+        let architecture = *self.candidates.iter().find(|it| it.signs_addresses && has_width(it, registers))?;
+        let (process, link) = (Process { space, architecture }, architecture.link?);
+        let address = sampled(registers, link, architecture).ok()?;
+        if !self.is_kernel_known && !has_code_at(space, leaf, architecture) {
+            return None;
+        }
+        let cache = &mut self.state.get_or_insert_default().0;
+        let id = cache.find(process, leaf, true).id;
+        match cache.rule(id) {
+            Rule::Row(row) if row.return_address == Recovery::In(link) => process.without_signature(address),
+            Rule::FramePointer(_) => process.foreign_link(leaf, address),
+            _ => None,
+        }
     }
+
+    /// The answer rests on this sample alone, so it is the same however samples are shared among threads.
+    #[inline]
+    fn architecture(&self, space: Space<'_>, registers: &Registers<'_>) -> Option<&'static Architecture> {
+        let mut fitting = self.candidates.iter().copied().filter(|architecture| has_width(architecture, registers));
+        if self.is_kernel_known {
+            return fitting.next();
+        }
+        let is_confirmed = |it: &&Architecture| pc(registers, it).is_some_and(|pc| has_code_at(space, pc, it));
+        let is_likely = |it: &&Architecture| {
+            it.usually_has(registers.mask) && pc(registers, it).is_some_and(|pc| space.find(pc).is_some())
+        };
+        fitting.clone().find(is_confirmed).or_else(|| fitting.find(is_likely))
+    }
+}
+
+fn has_width(architecture: &Architecture, registers: &Registers<'_>) -> bool {
+    (architecture.word == 4) == (registers.abi == ABI_32)
+}
+
+#[inline]
+fn pc(registers: &Registers<'_>, architecture: &Architecture) -> Option<u64> {
+    Some(architecture.sampled_pc.iter().find_map(|&number| registers.get(number))? & architecture.code_mask)
+}
+
+/// Whether `address` is in an ELF file for `architecture`.
+fn has_code_at(space: Space<'_>, address: u64, architecture: &Architecture) -> bool {
+    let tables = space.find(address).and_then(|mapping| mapping.binary.unwind_tables());
+    tables.is_some_and(|tables| tables.image.architecture.machine == architecture.machine)
 }

@@ -78,7 +78,12 @@ impl Sums {
                 self.add(tables, profile, &Item { batch, index, sample, branch, frames }, path, weight);
             };
             match &plan.weighing {
-                Weighing::Period | Weighing::Field(_) => add(None, sample.period),
+                Weighing::Period => add(None, sample.period),
+                Weighing::Field(_) => {
+                    if let Some(weight) = tables.contexts.payloads.weight(sample.event, batch.payloads.get(index)) {
+                        add(None, weight);
+                    }
+                }
                 // A processor that gives no latency still made the access.
                 Weighing::Latency => add(None, batch.details[index].weight.max(1)),
                 Weighing::Branches => {
@@ -114,7 +119,11 @@ pub(super) fn collect(input: Input, plan: &Plan) -> Result<(Profile, Collected),
     let (contexts, sites, steps) = (Contexts::new(plan), Sites::new(aspects, plan), Steps::new(plan));
     let mut tables = Tables { plan, contexts, sites, steps, paths: PathTable::default() };
     let sums: Vec<Mutex<Sums>> = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
-    let profile = input.load(&plan.needs(), |profile, batches| {
+    let needs = plan.needs();
+    let profile = input.load(&needs, |profile, batches| {
+        if needs.payloads {
+            tables.contexts.payloads.catch_up(profile, plan, batches);
+        }
         tables.contexts.catch_up(profile);
         tables.sites.add_frames(profile);
         if plan.keeps_paths() {

@@ -8,11 +8,13 @@ use perfdig_parser::sample::BranchFlags;
 use regex::Regex;
 
 use super::cell::Cell;
-use super::keys::{Kind, Latency, Subject};
+use super::keys::{Access, Kind, Latency, Subject};
 use super::options::Order;
+use super::payload::{self, Payloads};
 use super::plan::Plan;
 use super::sites::{SiteId, Sites, padded};
 use crate::profile::{Batch, Branch, FrameId, FunctionId, Id, NameId, Profile, Sample, SampleDetail, ThreadId};
+use crate::script::DataSource;
 
 /// What the `parent` key shows for a stack with no match.
 pub(super) const OTHER: &str = "[other]";
@@ -60,11 +62,14 @@ impl Item<'_> {
 /// One key, with the table that it needs if it is about an address.
 struct Part {
     kind: Kind,
+    /// Its position among all keys.
+    key: usize,
     sites: Option<Sites>,
 }
 
 /// Packs contexts, and spells them out.
 pub(super) struct Contexts {
+    pub payloads: Payloads,
     parts: Vec<Part>,
     time_quantum: u64,
     stack_order: Order,
@@ -75,11 +80,13 @@ pub(super) struct Contexts {
 
 impl Contexts {
     pub fn new(plan: &Plan) -> Self {
-        let kinds = plan.keys.iter().map(|key| key.kind).filter(|kind| kind.running_aspect().is_none());
+        let kinds =
+            plan.keys.iter().map(|key| key.kind).enumerate().filter(|(_, kind)| kind.running_aspect().is_none());
         let sites = |kind| if let Kind::Code(_, aspect) = kind { Some(Sites::new(vec![aspect], plan)) } else { None };
         let usual_parents = || Regex::new(DEFAULT_PARENTS).expect("the pattern is constant");
         Self {
-            parts: kinds.map(|kind| Part { kind, sites: sites(kind) }).collect(),
+            payloads: Payloads::default(),
+            parts: kinds.map(|(key, kind)| Part { kind, key, sites: sites(kind) }).collect(),
             time_quantum: plan.options.time_quantum.unwrap_or(DEFAULT_TIME_QUANTUM).max(1),
             stack_order: plan.stack_order,
             parents: plan.has_key(Kind::Parent).then(|| plan.options.parent.clone().unwrap_or_else(usual_parents)),
@@ -100,7 +107,14 @@ impl Contexts {
     pub fn pack(&self, profile: &Profile, item: &Item<'_>, context: &mut Vec<u8>) {
         for part in &self.parts {
             context.extend_from_slice(&self.number(profile, part, item).to_le_bytes());
-            if part.kind == Kind::CacheLine {
+            if part.kind.is_from_payload() {
+                // The number becomes the length of the text that follows it.
+                let start = context.len();
+                if self.payloads.push_text(part.kind, part.key, item, context) {
+                    let length = (context.len() - start) as u64;
+                    context[start - size_of::<u64>()..start].copy_from_slice(&length.to_le_bytes());
+                }
+            } else if part.kind == Kind::CacheLine {
                 // Processes have their own memory at equal addresses, but share the kernel's.
                 let is_kernel = item.detail().address >> 63 == 1;
                 let owner = if is_kernel { 0 } else { profile.threads[item.sample.thread].pid as u64 };
@@ -142,6 +156,8 @@ impl Contexts {
             Kind::Aborted => item.flags().aborted().into(),
             Kind::InTransaction => item.flags().in_transaction().into(),
             Kind::Cycles => item.flags().cycles().into(),
+            Kind::Access(_) => item.detail().data_source,
+            Kind::Trace | Kind::Field => ABSENT,
         }
     }
 
@@ -166,6 +182,10 @@ impl Contexts {
                         (sites.cell(profile, SiteId(number as u32), aspect), number)
                     }
                     (Kind::CacheLine, _) => (Cell::Text(padded(number)), take_number(&mut context)),
+                    (Kind::Trace | Kind::Field, _) => {
+                        let text = context.split_off(..usize::try_from(number).unwrap_or(usize::MAX));
+                        (text.map_or(Cell::Missing, |text| payload::cell(part.kind, text)), 0)
+                    }
                     (Kind::Process, _) => {
                         let name = process_names.get(&(number as i32)).map_or("", |&name| profile.settled_name(name));
                         (Cell::Task { id: number as i32, name: name.to_owned() }, 0)
@@ -211,6 +231,12 @@ fn cell(profile: &Profile, kind: Kind, number: u64) -> Cell {
         Kind::Aborted => flag("A"),
         Kind::InTransaction => flag("T"),
         Kind::Cycles if number == 0 => text("-"),
+        Kind::Access(Access::Operation) => text(DataSource(number).operation()),
+        Kind::Access(Access::Level) => Cell::Text(DataSource(number).level()),
+        Kind::Access(Access::Snoop) => Cell::Text(DataSource(number).snoop()),
+        Kind::Access(Access::Tlb) => Cell::Text(DataSource(number).tlb()),
+        Kind::Access(Access::Locked) => text(DataSource(number).locked()),
+        Kind::Access(Access::Blocked) => text(DataSource(number).blocked()),
         _ => Cell::Number(number.into()),
     }
 }

@@ -38,6 +38,22 @@ pub(super) enum Kind {
     Aborted,
     InTransaction,
     Cycles,
+    Access(Access),
+    /// A tracepoint's payload as its format prints it.
+    Trace,
+    /// The field of a tracepoint that the key is named after.
+    Field,
+}
+
+/// What a key says about a memory access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Access {
+    Operation,
+    Level,
+    Snoop,
+    Tlb,
+    Locked,
+    Blocked,
 }
 
 /// Whose address a key is about.
@@ -88,6 +104,7 @@ const KEYS: &[(&str, &str, Kind)] = {
         ("local_weight", "Local Weight", Kind::Latency(Latency::Access)),
         ("weight", "Weight", Kind::TotalLatency(Latency::Access)),
         ("transaction", "Transaction", Kind::Transaction),
+        ("trace", "Trace output", Kind::Trace),
         ("symbol_size", "Symbol size", Kind::Code(Running, SymbolSize)),
         ("cgroup", "Cgroup", Kind::Cgroup),
         ("time", "Time", Kind::Time),
@@ -114,10 +131,16 @@ const KEYS: &[(&str, &str, Kind)] = {
         ("addr_to", "Target Address", Kind::Code(BranchTarget, Address)),
         ("symbol_daddr", "Data Symbol", Kind::Code(Data, Address)),
         ("dso_daddr", "Data Object", Kind::Code(Data, Binary)),
+        ("locked", "Locked", Kind::Access(Access::Locked)),
+        ("tlb", "TLB access", Kind::Access(Access::Tlb)),
+        ("mem", "Memory access", Kind::Access(Access::Level)),
+        ("snoop", "Snoop", Kind::Access(Access::Snoop)),
         ("dcacheline", "Data Cacheline", Kind::CacheLine),
         ("symbol_iaddr", "Code Symbol", Kind::Code(Running, Address)),
         ("phys_daddr", "Data Physical Address", Kind::PhysicalAddress),
         ("data_page_size", "Data Page Size", Kind::DataPageSize),
+        ("blocked", "Blocked", Kind::Access(Access::Blocked)),
+        ("op", "Operation", Kind::Access(Access::Operation)),
     ]
 };
 
@@ -125,6 +148,10 @@ impl Key {
     /// The names of all keys but the fields of tracepoints.
     pub fn names() -> impl Iterator<Item = &'static str> {
         KEYS.iter().map(|&(name, ..)| name)
+    }
+
+    pub(super) fn field(name: &str, heading: &str) -> Self {
+        Self { name: name.into(), heading: heading.into(), kind: Kind::Field }
     }
 
     /// The first key whose name passes `test`.
@@ -138,6 +165,10 @@ impl Kind {
     /// The aspect, if this key changes from frame to frame of a stack.
     pub fn running_aspect(self) -> Option<Aspect> {
         if let Self::Code(Subject::Running, aspect) = self { Some(aspect) } else { None }
+    }
+
+    pub fn is_from_payload(self) -> bool {
+        matches!(self, Self::Trace | Self::Field)
     }
 
     pub fn is_about_branches(self) -> bool {
@@ -157,12 +188,16 @@ impl Kind {
             Self::DataPageSize => (SampleFormat::DATA_PAGE_SIZE, "--data-page-size"),
             Self::PhysicalAddress => (SampleFormat::PHYS_ADDR, "--phys-data"),
             Self::Code(Subject::Data, _) | Self::CacheLine => (SampleFormat::ADDR, "-d"),
+            Self::Access(_) => (SampleFormat::DATA_SRC, "-d"),
+            Self::Trace => (SampleFormat::RAW, "-e and a tracepoint"),
             _ => return None,
         })
     }
 
     pub fn add_needs(self, needs: &mut Needs) {
-        needs.details |= self.source().is_some() && !matches!(self, Self::Cpu | Self::Socket | Self::Time);
+        needs.details |=
+            self.source().is_some() && !matches!(self, Self::Cpu | Self::Socket | Self::Time | Self::Trace);
+        needs.payloads |= self.is_from_payload();
         needs.symbols |= self == Self::Parent;
         if let Self::Code(subject, aspect) = self {
             needs.symbols |= aspect != Aspect::Binary;

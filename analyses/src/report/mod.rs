@@ -20,9 +20,15 @@
 mod cell;
 mod collect;
 mod context;
+mod data;
+mod graph;
+mod graph_text;
+mod hierarchy;
 mod keys;
+mod layout;
 mod options;
 mod paths;
+mod payload;
 mod plan;
 mod sites;
 mod sums;
@@ -30,6 +36,8 @@ mod tables;
 mod text;
 
 pub use cell::Cell;
+pub use graph::{CallGraphs, Node};
+pub use hierarchy::Heading;
 pub use keys::{Key, Measure};
 pub use options::{GraphKey, GraphOptions, GraphStyle, GraphValue, Options, Order};
 pub use plan::{Column, Plan, Weighing};
@@ -49,6 +57,7 @@ pub struct Report {
     pub tables: Vec<EventTable>,
     /// What the user should know about the result, a sentence each.
     pub notes: Vec<String>,
+    collected: collect::Collected,
 }
 
 /// The rows of one event, or of several shown side by side.
@@ -60,7 +69,7 @@ pub struct EventTable {
     pub events: Vec<EventId>,
     /// What each event's percentages are of.
     pub totals: Vec<Cost>,
-    /// In the order in which they are shown.
+    /// In the order in which they are shown. For a hierarchy, those under the limit are still here.
     pub rows: Vec<Row>,
 }
 
@@ -92,13 +101,21 @@ pub struct Costs {
     height: u32,
 }
 
+impl Costs {
+    /// The value of [`Measure::Ratio`] for a row's costs: of Children if there are any, or else of Self.
+    pub fn ratio(costs: &[Self]) -> Option<f64> {
+        let (under, over) = (costs.first()?.children.period, costs.last()?.children.period);
+        (under > 0).then(|| over as f64 / under as f64)
+    }
+}
+
 impl Report {
     /// Loads `input` and sums it up.
     pub fn build(input: Input, options: &Options) -> Result<Self, Error> {
         let (plan, mut notes) = Plan::new(options, &input)?;
         let (profile, collected) = collect::collect(input, &plan)?;
         let tables = tables::tables(&profile, &plan, &collected, &mut notes)?;
-        Ok(Self { profile, plan, tables, notes })
+        Ok(Self { profile, plan, tables, notes, collected })
     }
 
     /// Why there is nothing to show, if that is so.

@@ -37,6 +37,8 @@ pub struct Options {
     pub weight: Option<String>,
     /// Adds a column with the first event's period divided by the second's.
     pub ratio: Option<(String, String)>,
+    /// Nests the rows by their keys. There are no Children then.
+    pub hierarchy: bool,
     /// Hides rows with a smaller share.
     pub percent_limit: f64,
     /// Percentages are of the samples that pass the filters, and not of all.
@@ -47,10 +49,17 @@ pub struct Options {
     pub exclude_other: bool,
     /// Nanoseconds in one step of the `time` key; by default 100 ms.
     pub time_quantum: Option<u64>,
-    /// Names binaries and source files by their whole paths, which keeps those with equal base names apart.
+    /// Names binaries by their whole paths, which keeps those with equal base names apart.
     pub full_binary_paths: bool,
     /// The same for source files.
     pub full_source_paths: bool,
+}
+
+impl Options {
+    /// Whether `fields` replaces the usual columns.
+    pub(super) fn lists_all_fields(&self) -> bool {
+        self.fields.as_ref().is_some_and(|fields| !fields.starts_with('+'))
+    }
 }
 
 /// perf's `--call-graph`.

@@ -46,7 +46,7 @@ impl Steps {
         };
         let (meanings, ids, outer) = Default::default();
         let with_inlined = plan.needs().inlined.then(Lists::default);
-        Self { meanings, nodes: Sites::new(aspects, plan), ids, outer, with_inlined }
+        Self { meanings, nodes: Sites::for_graphs(aspects, plan), ids, outer, with_inlined }
     }
 
     /// Finds the steps of the frames that are new. `sites` must have caught up.

@@ -5,11 +5,15 @@ use perfdig_parser::{Attr, Header, SampleFormat};
 
 use super::keys::{Aspect, Key, Kind, Measure, Subject};
 use super::options::{GraphKey, GraphOptions, GraphStyle, Options, Order};
+use super::payload::{FieldName, field_names};
 use crate::error::Error;
 use crate::filter::{Filter, find_events};
 use crate::input::Input;
 use crate::needs::{Needs, StackNeed, Unnamed};
 use crate::profile::EventId;
+
+const MEMORY_KEYS: &str =
+    "local_weight,mem,symbol,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc";
 
 /// What a report adds up.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +35,13 @@ pub enum Column {
     Measure(Measure),
     /// An index of [`Plan::keys`].
     Key(usize),
+}
+
+impl Column {
+    /// Whether it adds up.
+    pub fn is_measure(self) -> bool {
+        matches!(self, Self::Measure(_))
+    }
 }
 
 /// The options with everything decided.
@@ -66,6 +77,11 @@ fn has_stacks(header: &Header) -> bool {
     any_attr(header, |attr| attr.samples(SampleFormat::CALLCHAIN) || attr.has_stack_dumps())
 }
 
+fn has_only_tracepoints(header: &Header) -> bool {
+    header.tracing.is_some()
+        && !any_attr(header, |attr| attr.kind != Attr::TRACEPOINT || !attr.samples(SampleFormat::RAW))
+}
+
 fn weighing(options: &Options, header: &Header) -> Result<Weighing, Error> {
     let require = |field, what: &str, weighing| match any_attr(header, |attr| attr.samples(field)) {
         true => Ok(weighing),
@@ -83,7 +99,15 @@ fn weighing(options: &Options, header: &Header) -> Result<Weighing, Error> {
         (None | Some(false), true, None) => {
             require(SampleFormat::DATA_SRC, "memory accesses; record with `perf mem record` or -d", Weighing::Latency)
         }
-        (None | Some(false), false, Some(field)) => Ok(Weighing::Field(field.clone())),
+        (None | Some(false), false, Some(field)) => {
+            if FieldName::new(field).find_all(header).any(|field| field.is_number()) {
+                return Ok(Weighing::Field(field.clone()));
+            }
+            let mut known = field_names(header);
+            known.retain(|name| FieldName::new(name).find_all(header).any(|field| field.is_number()));
+            let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+            Err(Error::Unanswerable(format!("no tracepoint has a number called `{field}`; the recording has {known}")))
+        }
         _ => Err(Error::Usage("give only one of --branch-stack, --mem-mode and --weight".into())),
     }
 }
@@ -122,10 +146,11 @@ impl Plan {
         Ok((plan, notes))
     }
 
-    fn default_keys(&self, _header: &Header) -> &'static str {
+    fn default_keys(&self, header: &Header) -> &'static str {
         match self.weighing {
             Weighing::Branches => "comm,dso_from,symbol_from,symbol_to,cycles",
-            Weighing::Latency => "local_weight,symbol,dso,symbol_daddr,dso_daddr,local_ins_lat,local_p_stage_cyc",
+            Weighing::Latency => MEMORY_KEYS,
+            Weighing::Period if has_only_tracepoints(header) => "trace",
             _ => "comm,dso,symbol",
         }
     }
@@ -133,7 +158,7 @@ impl Plan {
     fn choose_columns(&mut self, header: &Header) -> Result<(), Error> {
         let options = self.options.clone();
         let fields = self.parse_list(options.fields.as_deref().unwrap_or("").trim_start_matches('+'), header)?;
-        let has_own_fields = options.fields.as_ref().is_some_and(|fields| !fields.starts_with('+'));
+        let has_own_fields = options.lists_all_fields();
         let mut sort = match options.sort.as_deref() {
             Some(added) if added.starts_with('+') => format!("{},{}", self.default_keys(header), &added[1..]),
             Some(sort) => sort.to_owned(),
@@ -152,10 +177,16 @@ impl Plan {
         if is_named(Measure::Ratio) && self.ratio.is_none() {
             return Err(Error::Usage("the `ratio` column needs --ratio EVENT/EVENT".into()));
         }
-        let is_usual = !has_own_fields && matches!(self.weighing, Weighing::Period | Weighing::Field(_));
+        let is_usual =
+            !has_own_fields && !options.hierarchy && matches!(self.weighing, Weighing::Period | Weighing::Field(_));
         let wants_children = is_named(Measure::Children) || options.children.unwrap_or(is_usual);
         if wants_children && self.weighing == Weighing::Branches {
             return Err(Error::Unanswerable("branches have no Children; add --no-branch-stack".into()));
+        }
+        if options.hierarchy && (wants_children || options.fields.is_some() || self.keys.is_empty()) {
+            return Err(Error::Usage(
+                "--hierarchy needs sort keys, and works with neither --children nor --fields".into(),
+            ));
         }
         self.has_children = wants_children && has_stacks(header);
 
@@ -187,18 +218,24 @@ impl Plan {
         list.split([',', ' ']).filter(|name| !name.is_empty()).map(|name| self.column(name, header)).collect()
     }
 
-    fn column(&mut self, name: &str, _header: &Header) -> Result<Column, Error> {
+    fn column(&mut self, name: &str, header: &Header) -> Result<Column, Error> {
         let lower = name.to_ascii_lowercase();
         let (is_it, starts_so) = (|full: &str| full == lower, |full: &str| full.starts_with(&lower));
-        let key = match Key::find(is_it).or_else(|| Key::find(starts_so)) {
-            Some(key) => key,
-            None => return Measure::find(starts_so).map(Column::Measure).ok_or_else(|| unknown_key(name)),
+        let field = FieldName::new(name);
+        let field = field.find_all(header).next().map(|_| Key::field(name, field.field));
+        // A whole name wins over a field's, and that over a shortened one.
+        let key = match (Key::find(is_it), Measure::find(is_it)) {
+            (None, Some(measure)) => return Ok(Column::Measure(measure)),
+            (key, _) => key.or(field).or_else(|| Key::find(starts_so)),
+        };
+        let Some(key) = key else {
+            return Measure::find(starts_so).map(Column::Measure).ok_or_else(|| unknown_key(name, header));
         };
         if key.kind.is_about_branches() && self.weighing != Weighing::Branches {
             let advice = "record with -b, and report with --branch-stack";
             return Err(Error::Unanswerable(format!("the key `{}` is about branches; {advice}", key.name)));
         }
-        Ok(Column::Key(self.keys.iter().position(|known| known.heading == key.heading).unwrap_or_else(|| {
+        Ok(Column::Key(self.keys.iter().position(|known| known.name == key.name).unwrap_or_else(|| {
             self.keys.push(key);
             self.keys.len() - 1
         })))
@@ -292,7 +329,7 @@ fn without_repeats(columns: Vec<Column>) -> Vec<Column> {
     columns.iter().enumerate().filter(|&(index, column)| !columns[..index].contains(column)).map(|(_, &c)| c).collect()
 }
 
-fn unknown_key(name: &str) -> Error {
-    let known: Vec<&str> = Key::names().chain(Measure::names()).collect();
+fn unknown_key(name: &str, header: &Header) -> Error {
+    let known = [Key::names().chain(Measure::names()).collect(), field_names(header)].concat();
     Error::Usage(format!("`{name}` is not a key that perfdig has; the keys are {}", known.join(", ")))
 }

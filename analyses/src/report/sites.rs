@@ -7,7 +7,7 @@ use super::cell::Cell;
 use super::keys::Aspect;
 use super::plan::Plan;
 use crate::needs::Unnamed;
-use crate::profile::{BinaryId, Call, FileId, FrameId, FunctionId, FunctionKind, Id, MappingId, Profile};
+use crate::profile::{BinaryId, Call, FileId, FrameId, Function, FunctionId, FunctionKind, Id, MappingId, Profile};
 
 /// An index into a [`Sites`]. It is the same for any number of threads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,6 +25,7 @@ pub(super) struct Spot {
 struct Identity {
     binary: u32,
     function: FunctionId,
+    inlined_name: u32,
     /// The position in the function or, in unknown code, in the binary.
     offset: u64,
     address: u64,
@@ -43,17 +44,21 @@ struct Numbering {
 impl Numbering {
     fn push(&mut self, text: &str) {
         let next = self.known.len() as u32;
-        self.by_index.push(*self.known.entry(text.to_owned()).or_insert(next));
+        let known = self.known.get(text).copied();
+        self.by_index.push(known.unwrap_or_else(|| *self.known.entry(text.to_owned()).or_insert(next)));
     }
 }
 
 pub(super) struct Sites {
     aspects: Vec<Aspect>,
+    is_for_graphs: bool,
     splits_unknown: bool,
     full_binary_paths: bool,
     full_source_paths: bool,
     binaries: Numbering,
     files: Numbering,
+    /// In call graphs, inlined functions go by their names alone.
+    inlined_names: Numbering,
     ids: HashMap<Identity, SiteId>,
     /// The first spot of each site.
     spots: Vec<Spot>,
@@ -67,16 +72,23 @@ impl Sites {
     pub fn new(aspects: Vec<Aspect>, plan: &Plan) -> Self {
         Self {
             aspects,
+            is_for_graphs: false,
             splits_unknown: plan.unnamed == Unnamed::Address,
             full_binary_paths: plan.options.full_binary_paths,
             full_source_paths: plan.options.full_source_paths,
             binaries: Numbering::default(),
             files: Numbering::default(),
+            inlined_names: Numbering::default(),
             ids: HashMap::default(),
             spots: Vec::new(),
             by_function: Vec::new(),
             by_frame: Vec::new(),
         }
+    }
+
+    /// The nodes of call graphs. As in perf, unknown code there goes by its address and not by its place in a file.
+    pub fn for_graphs(aspects: Vec<Aspect>, plan: &Plan) -> Self {
+        Self { is_for_graphs: true, ..Self::new(aspects, plan) }
     }
 
     pub fn count(&self) -> usize {
@@ -104,6 +116,11 @@ impl Sites {
         }
         for index in self.files.by_index.len()..profile.files.len() {
             self.files.push(self.file_name(profile, FileId::from_index(index)));
+        }
+        if self.is_for_graphs {
+            for function in profile.functions.since(self.inlined_names.by_index.len()) {
+                self.inlined_names.push(if is_inlined(function) { &function.name } else { "" });
+            }
         }
         self.by_function.resize(profile.functions.len(), None);
     }
@@ -142,13 +159,19 @@ impl Sites {
         let is_unknown = function.kind == FunctionKind::Unknown;
         let (mut identity, mut covers_function) = (Identity::default(), true);
         let name_function = |identity: &mut Identity, with_offset: bool| {
-            match is_unknown {
-                true => identity.binary = self.binaries.by_index[function.binary.index()],
-                false => identity.function = call.function,
+            if is_unknown {
+                identity.binary = self.binaries.by_index[function.binary.index()];
+            } else if self.is_for_graphs && is_inlined(function) {
+                identity.inlined_name = self.inlined_names.by_index[call.function.index()] + 1;
+            } else {
+                identity.function = call.function;
             }
-            if with_offset {
-                identity.offset = if is_unknown { file_offset(profile, spot) } else { frame.function_offset.into() };
-            }
+            identity.offset = match (with_offset, is_unknown) {
+                (false, _) => identity.offset,
+                (true, false) => frame.function_offset.into(),
+                (true, true) if self.is_for_graphs => frame.address,
+                (true, true) => file_offset(profile, spot),
+            };
         };
         for aspect in &self.aspects {
             let splits_unknown = is_unknown && self.splits_unknown;
@@ -161,6 +184,7 @@ impl Sites {
                     name_function(&mut identity, false);
                     identity.address = frame.address;
                 }
+                Aspect::SourceLine if call.line == 0 && self.is_for_graphs => {}
                 Aspect::SourceLine if call.line == 0 => name_function(&mut identity, !is_unknown || splits_unknown),
                 Aspect::SourceLine => (identity.file, identity.line) = (self.file_number(call), call.line),
                 Aspect::SourceFile => identity.file = self.file_number(call),
@@ -186,8 +210,21 @@ impl Sites {
     }
 
     /// `file:line`, if the spot has one.
-    pub fn source_line(&self, profile: &Profile, call: Call) -> Option<String> {
+    fn source_line(&self, profile: &Profile, call: Call) -> Option<String> {
         (call.line != 0).then(|| format!("{}:{}", self.file_name(profile, call.file), call.line))
+    }
+
+    /// What a call graph shows of a site.
+    pub fn node_name(&self, profile: &Profile, site: SiteId, by_address: bool) -> String {
+        let Spot { frame, call } = self.spot(site);
+        let (frame, function) = (&profile.frames[frame], &profile.functions[call.function]);
+        if function.kind == FunctionKind::Unknown && (self.splits_unknown || by_address) {
+            return if frame.address == 0 { "0".into() } else { format!("{:#x}", frame.address) };
+        }
+        let line = self.source_line(profile, call).filter(|_| self.aspects != [Aspect::Symbol]);
+        let place = line.or_else(|| by_address.then(|| format!("+{}", frame.function_offset)));
+        let place = place.map(|place| format!(" {place}")).unwrap_or_default();
+        format!("{}{place}{}", profile.label(call.function), if is_inlined(function) { " (inlined)" } else { "" })
     }
 
     /// What `aspect`, which is one of this table's, shows of a site.
@@ -195,8 +232,9 @@ impl Sites {
         let spot = self.spot(site);
         let (frame, function) = (&profile.frames[spot.frame], &profile.functions[spot.call.function]);
         let is_unknown = function.kind == FunctionKind::Unknown;
-        let is_inlined = matches!(function.kind, FunctionKind::Inlined { .. });
-        let code = |name| Cell::Code { name, level: level(frame.mode, frame.address), is_inlined };
+
+        let code =
+            |name| Cell::Code { name, level: level(frame.mode, frame.address), is_inlined: is_inlined(function) };
         let with_offset = || format!("{}+{:#x}", function.name, frame.function_offset);
         match aspect {
             Aspect::Binary => Cell::Text(self.binary_name(profile, function.binary).to_owned()),
@@ -218,6 +256,10 @@ impl Sites {
             })),
         }
     }
+}
+
+fn is_inlined(function: &Function) -> bool {
+    matches!(function.kind, FunctionKind::Inlined { .. })
 }
 
 fn file_offset(profile: &Profile, spot: Spot) -> u64 {

@@ -117,8 +117,7 @@ fn row(profile: &Profile, plan: &Plan, collected: &Collected, table: &EventTable
     for sum in sums {
         costs[table.events.iter().position(|&event| event == sum.event)?] += sum.costs;
     }
-    let leader = table.leader(plan);
-    if percent(costs[leader].children.period, table.totals[leader].period) < plan.options.percent_limit {
+    if !plan.options.hierarchy && !reaches_limit(plan, table, &costs) {
         return None;
     }
     let (Sum { scope, site, .. }, sites) = (sums[0], &collected.sites);
@@ -136,32 +135,37 @@ fn row(profile: &Profile, plan: &Plan, collected: &Collected, table: &EventTable
     Some(Row { cells: cells.collect(), costs, frame: spot.frame, function, scope, site })
 }
 
-impl EventTable {
-    /// The position of the event whose costs order the rows.
-    fn leader(&self, plan: &Plan) -> usize {
-        Some(plan.options.group_sort_index).filter(|&index| index < self.events.len()).unwrap_or(0)
-    }
+/// The position of the event whose costs order the rows.
+fn leader(plan: &Plan, table: &EventTable) -> usize {
+    Some(plan.options.group_sort_index).filter(|&index| index < table.events.len()).unwrap_or(0)
 }
 
-impl Row {
-    /// The value of [`Measure::Ratio`] in a report that has it: of Children if there are any, or else of Self.
-    pub fn ratio(&self) -> Option<f64> {
-        let (under, over) = (self.costs.first()?.children.period, self.costs.last()?.children.period);
-        (under > 0).then(|| over as f64 / under as f64)
+pub(super) fn reaches_limit(plan: &Plan, table: &EventTable, costs: &[Costs]) -> bool {
+    let leader = leader(plan, table);
+    percent(costs[leader].children.period, table.totals[leader].period) >= plan.options.percent_limit
+}
+
+/// The costlier comes first.
+pub(super) fn by_measure(
+    plan: &Plan,
+    table: &EventTable,
+    measure: Measure,
+    left: &[Costs],
+    right: &[Costs],
+) -> Ordering {
+    if measure == Measure::Ratio {
+        return Costs::ratio(right).partial_cmp(&Costs::ratio(left)).unwrap_or(Ordering::Equal);
     }
+    let leader = leader(plan, table);
+    let events = || [leader].into_iter().chain(0..table.events.len());
+    let by_cost = events().map(|event| measure.of(&right[event])).cmp(events().map(|event| measure.of(&left[event])));
+    let height = |costs: &[Costs]| if measure == Measure::Overhead { costs[leader].height } else { 0 };
+    by_cost.then_with(|| height(right).cmp(&height(left)))
 }
 
 fn compare(plan: &Plan, table: &EventTable, left: &Row, right: &Row) -> Ordering {
-    let leader = table.leader(plan);
     let by_column = |&column: &Column| match column {
-        Column::Measure(Measure::Ratio) => right.ratio().partial_cmp(&left.ratio()).unwrap_or(Ordering::Equal),
-        Column::Measure(measure) => {
-            let of = |row: &Row, event: usize| measure.of(&row.costs[event]);
-            let events = || [leader].into_iter().chain(0..table.events.len());
-            let by_cost = events().map(|event| of(right, event)).cmp(events().map(|event| of(left, event)));
-            let height = |row: &Row| if measure == Measure::Overhead { row.costs[leader].height } else { 0 };
-            by_cost.then_with(|| height(right).cmp(&height(left)))
-        }
+        Column::Measure(measure) => by_measure(plan, table, measure, &left.costs, &right.costs),
         Column::Key(key) => left.cells[key].cmp(&right.cells[key]),
     };
     let unequal = plan.order.iter().map(by_column).find(|ordering| ordering.is_ne());

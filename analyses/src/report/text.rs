@@ -1,19 +1,19 @@
 //! Writes a report in the layout of `perf report --stdio`.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
+use std::ops::Range;
 
-use rayon::prelude::*;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
-use super::keys::{Aspect, Kind, Measure, Subject};
+use super::graph_text::Drawing;
+use super::keys::{Aspect, Key, Kind, Subject};
+use super::layout::Layout;
+use super::payload::FieldName;
 use super::plan::{Column, Weighing};
-use super::{EventTable, Report, Row};
+use super::{EventTable, Report};
 use crate::parallel::write_in_order;
-use crate::text::{percent, printable};
+use crate::text::printable;
 
-/// How many rows with no call graph one thread formats at a time.
-const ROWS_PER_PIECE: usize = 1024;
+/// How many lines, and stacks in their graphs, one thread formats at a time.
+const PIECE_SIZE: usize = 1024;
 
 /// The choices that change only how a report looks as text.
 #[derive(Clone, Debug, Default)]
@@ -38,24 +38,62 @@ impl Report {
                 self.profile.totals.events.iter().fold(0, |sum, event| event.lost_samples.saturating_add(sum));
             writeln!(out, "#\n# Total Lost Samples: {lost}\n#")?;
         }
-        let mut columns = self.plan.columns.clone();
-        columns.retain(|column| !dropped.iter().any(|&key| *column == Column::Key(key)));
         for table in &self.tables {
+            let is_shown = |column: &Column| match *column {
+                Column::Key(key) => !dropped.contains(&key) && self.applies_to(table, &self.plan.keys[key]),
+                Column::Measure(_) => true,
+            };
+            let columns: Vec<Column> = self.plan.columns.iter().copied().filter(is_shown).collect();
             let layout = Layout::new(self, table, &columns, options);
             if !options.quiet {
                 self.write_title(table, out)?;
-                out.write_all(layout.heading().as_bytes())?;
+                out.write_all(layout.titles().as_bytes())?;
             }
-            write_in_order(out, table.rows.len().div_ceil(ROWS_PER_PIECE), |piece, buffer| {
-                let mut text = String::new();
-                for row in table.rows.iter().skip(piece * ROWS_PER_PIECE).take(ROWS_PER_PIECE) {
-                    layout.push_row(row, &mut text);
-                }
-                buffer.extend_from_slice(text.as_bytes());
-            })?;
+            self.write_rows(table, &layout, options, out)?;
             out.write_all(b"\n\n")?;
         }
         Ok(())
+    }
+
+    fn write_rows(
+        &self,
+        table: &EventTable,
+        layout: &Layout<'_>,
+        options: &TextOptions,
+        out: &mut (impl Write + Send),
+    ) -> io::Result<()> {
+        let headings = self.plan.options.hierarchy.then(|| self.hierarchy(table));
+        let lines = headings.as_ref().map_or(table.rows.len(), Vec::len);
+        // In a hierarchy only the lowest lines are rows, and have graphs.
+        let row_of = |line: usize| match &headings {
+            Some(headings) => Some(headings[line].row).filter(|_| headings[line].key + 1 == self.plan.keys.len()),
+            None => Some(line),
+        };
+        let graphs = self.call_graphs(table);
+        let graph_size = |line| row_of(line).map_or(0, |row| graphs.size(row));
+        let pieces = pieces((0..lines).map(|line| 1 + graph_size(line)));
+        write_in_order(out, pieces.len(), |piece, buffer| {
+            let mut text = String::new();
+            for line in pieces[piece].clone() {
+                match &headings {
+                    Some(headings) => layout.push_heading(&headings[line], &mut text),
+                    None => layout.push_row(&table.rows[line], &mut text),
+                }
+                if let Some(row) = row_of(line).filter(|_| graph_size(line) > 0) {
+                    let (nodes, separator) = (&graphs.of_row(row), options.separator.as_deref().unwrap_or(";"));
+                    let (row, event) = (table.rows[row].costs[0].children, table.totals[0]);
+                    let drawing = Drawing { nodes, options: &self.plan.graph, row, event, separator };
+                    drawing.push_to(graphs.least_period, &mut text);
+                }
+            }
+            buffer.extend_from_slice(text.as_bytes());
+        })
+    }
+
+    /// A tracepoint's field has a column only in the tables of the events that have it.
+    fn applies_to(&self, table: &EventTable, key: &Key) -> bool {
+        let has_field = |&event| FieldName::new(&key.name).find(&self.profile.header, event).is_some();
+        key.kind != Kind::Field || self.plan.options.hierarchy || table.events.iter().any(has_field)
     }
 
     /// The keys that a filter holds to one value, and whose columns would say nothing.
@@ -73,7 +111,7 @@ impl Report {
             plan.filtered_value(key).is_some() && ((is_binary && has_symbols) || is_uniform(index))
         };
         let dropped: Vec<usize> = (0..plan.keys.len()).filter(is_dropped).collect();
-        if dropped.len() == plan.keys.len() { Vec::new() } else { dropped }
+        if dropped.len() == plan.keys.len() || plan.options.hierarchy { Vec::new() } else { dropped }
     }
 
     fn write_title(&self, table: &EventTable, out: &mut impl Write) -> io::Result<()> {
@@ -98,130 +136,17 @@ impl Report {
     }
 }
 
-/// The columns of one table, with their widths.
-struct Layout<'all> {
-    report: &'all Report,
-    table: &'all EventTable,
-    separator: Option<&'all str>,
-    /// A measure's width is that for one event.
-    columns: Vec<(Column, usize)>,
-}
-
-impl<'all> Layout<'all> {
-    fn new(report: &'all Report, table: &'all EventTable, columns: &[Column], options: &'all TextOptions) -> Self {
-        let width = |(index, &column): (usize, &Column)| {
-            let heading = printable(report.plan.heading(column)).width();
-            let natural = || match column {
-                Column::Measure(Measure::Samples | Measure::Period) => 12,
-                Column::Measure(_) => heading.max(8),
-                Column::Key(key) => {
-                    let widths = table.rows.par_iter().map_init(String::new, |text, row| {
-                        text.clear();
-                        let _ = write!(text, "{}", row.cells[key]);
-                        printable(text).width()
-                    });
-                    widths.max().unwrap_or(0).max(heading)
-                }
-            };
-            (column, options.widths.get(index).copied().filter(|&width| width > 0).unwrap_or_else(natural))
-        };
-        let columns = columns.iter().enumerate().map(width).collect();
-        Self { report, table, separator: options.separator.as_deref(), columns }
-    }
-
-    fn whole_width(&self, column: Column, width: usize) -> usize {
-        match column {
-            Column::Measure(Measure::Ratio) | Column::Key(_) => width,
-            Column::Measure(_) => width * self.table.events.len(),
-        }
-    }
-
-    fn heading(&self) -> String {
-        let (mut names, mut dots) = (Vec::new(), Vec::new());
-        for &(column, width) in &self.columns {
-            let (name, width) = (printable(self.report.plan.heading(column)), self.whole_width(column, width));
-            names.push(match column {
-                Column::Measure(_) => format!("{name:>width$}"),
-                Column::Key(_) => {
-                    let mut fitted = String::new();
-                    push_fitted(&name, width, &mut fitted);
-                    fitted
-                }
-            });
-            dots.push(".".repeat(width));
-        }
-        match self.separator {
-            Some(separator) => format!("# {}\n", names.join(separator).trim_end()),
-            None => format!("# {}\n# {}\n#\n", names.join("  ").trim_end(), dots.join("  ")),
-        }
-    }
-
-    fn push_row(&self, row: &Row, line: &mut String) {
-        let mut cell = String::new();
-        for (index, &(column, width)) in self.columns.iter().enumerate() {
-            line.push_str(self.separator.map_or("  ", |separator| if index == 0 { "" } else { separator }));
-            cell.clear();
-            match column {
-                Column::Measure(measure) => {
-                    self.push_measure(row, measure, width, &mut cell);
-                    let width = self.whole_width(column, width).max(cell.len());
-                    push_fitted(&cell, width, line);
-                }
-                Column::Key(key) => {
-                    let _ = write!(cell, "{}", row.cells[key]);
-                    if let Some(separator) = self.separator.filter(|separator| cell.contains(separator)) {
-                        cell = cell.replace(separator, ".");
-                    }
-                    // One long name must not make every line long.
-                    let (cell, is_last) = (printable(&cell), index + 1 == self.columns.len());
-                    push_fitted(&cell, if is_last { width.min(cell.width()) } else { width }, line);
-                }
+/// Cuts lines of these sizes into pieces that are worth a thread's while.
+fn pieces(sizes: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
+    let (mut pieces, mut filled): (Vec<Range<usize>>, _) = (Vec::new(), 0);
+    for (line, size) in sizes.enumerate() {
+        match pieces.last_mut() {
+            Some(piece) if filled < PIECE_SIZE => (piece.end, filled) = (line + 1, filled + size),
+            _ => {
+                pieces.push(line..line + 1);
+                filled = size;
             }
         }
-        line.push('\n');
     }
-
-    /// Writing to a `String` cannot fail.
-    fn push_measure(&self, row: &Row, measure: Measure, width: usize, text: &mut String) {
-        let width = if self.separator.is_some() { 0 } else { width.saturating_sub(1) };
-        if measure == Measure::Ratio {
-            let ratio = row.ratio().map_or("N/A".into(), format_ratio);
-            let _ = write!(text, " {ratio:>width$}");
-            return;
-        }
-        for (costs, total) in row.costs.iter().zip(&self.table.totals) {
-            let value = measure.of(costs);
-            let _ = match measure.is_share() {
-                true => write!(text, " {:1$.2}%", percent(value, total.period), width.saturating_sub(1)),
-                false => write!(text, " {value:width$}"),
-            };
-        }
-    }
-}
-
-/// Two decimals, or as many as a small ratio needs to show three digits.
-fn format_ratio(ratio: f64) -> String {
-    match ratio {
-        0.0 | 0.1.. => format!("{ratio:.2}"),
-        0.001.. => format!("{ratio:.4}"),
-        _ => format!("{ratio:.1e}"),
-    }
-}
-
-/// Appends `text`, cut or padded to `width` columns of a terminal.
-fn push_fitted(text: &str, width: usize, line: &mut String) {
-    let mut used = text.width();
-    if used <= width {
-        line.push_str(text);
-    } else {
-        used = 0;
-        for (character, needed) in text.chars().map(|character| (character, character.width().unwrap_or(0))) {
-            if used + needed > width {
-                break;
-            }
-            line.push(character);
-            used += needed;
-        }
-    }
-    line.extend(std::iter::repeat_n(' ', width - used));
+    pieces
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use perfdig_analyses::report::{GraphOptions, Options, Order, Report, TextOptions};
+use perfdig_analyses::report::{GraphOptions, GraphStyle, Options, Order, Report, TextOptions};
 use perfdig_analyses::table::Format;
 use perfdig_analyses::{Error, Needs, describe};
 use perfdig_parser::Header;
@@ -62,6 +62,9 @@ struct RowArgs {
     /// Add columns for the shares in the kernel and in user space
     #[arg(long, alias = "showcpuutilization")]
     show_cpu_utilization: bool,
+    /// Nest the rows by their keys, each level with its sum
+    #[arg(short = 'H', long)]
+    hierarchy: bool,
     /// Hide rows and branches under this percentage
     #[arg(long, value_name = "PERCENT", default_value_t = 0.0, hide_default_value = true, value_parser = percentage)]
     percent_limit: f64,
@@ -209,13 +212,19 @@ fn choice(yes: bool, no: bool) -> Option<bool> {
 }
 
 impl ReportArgs {
-    fn options(&self) -> Options {
+    fn options(&self) -> Result<Options, Error> {
         let Self { rows, stacks, .. } = self;
         let mut graph = stacks.call_graph;
         if stacks.inverted {
             graph.get_or_insert_default().order = Some(Order::Caller);
         }
-        Options {
+        if self.look.format.format() == Format::Csv {
+            if graph.is_some_and(|graph| graph.style != GraphStyle::None) {
+                return Err(Error::Usage("CSV has no room for call graphs; use --format json".into()));
+            }
+            graph.get_or_insert_default().style = GraphStyle::None;
+        }
+        Ok(Options {
             sort: rows.sort.clone(),
             fields: rows.fields.clone(),
             show_samples: rows.show_nr_samples,
@@ -231,6 +240,7 @@ impl ReportArgs {
             memory: rows.mem_mode,
             weight: rows.weight.clone(),
             ratio: rows.ratio.clone(),
+            hierarchy: rows.hierarchy,
             percent_limit: rows.percent_limit,
             relative: rows.percentage == Base::Relative,
             parent: stacks.parent.clone(),
@@ -238,14 +248,17 @@ impl ReportArgs {
             time_quantum: rows.time_quantum,
             full_binary_paths: rows.verbose > 0,
             full_source_paths: rows.full_source_path,
-        }
+        })
     }
 
     fn run(&self) -> Result<()> {
         let (look, format) = (&self.look, self.look.format.format());
         let has_header = look.header || look.header_only || look.show_info;
-        if format != Format::Text && (has_header || look.field_separator.is_some() || !look.column_widths.is_empty()) {
-            let advice = "the header, -t and -w are for text; `perfdig info --format json` describes a recording";
+        if format != Format::Text
+            && (has_header || self.rows.hierarchy || look.field_separator.is_some() || !look.column_widths.is_empty())
+        {
+            let advice =
+                "the header, --hierarchy, -t and -w are for text; `perfdig info --format json` describes a recording";
             return Err(Error::Usage(advice.into()).into());
         }
         let input = self.input.open_filtered(&self.filter)?;
@@ -262,13 +275,17 @@ impl ReportArgs {
                 Ok(describe::write_record_counts(&profile, format, out)?)
             });
         }
-        let report = Report::build(input, &self.options())?;
+        let report = Report::build(input, &self.options()?)?;
         report.notes.iter().chain(&report.why_empty()).for_each(|note| console::note(note));
         let widths = look.column_widths.iter().map(|&width| width.into()).collect();
         let text = TextOptions { separator: look.field_separator.clone(), widths, quiet: look.quiet };
         output::to_stdout(|out| {
             write_header(&report.profile.header, out)?;
-            Ok(report.write_text(&text, out)?)
+            Ok(match format {
+                Format::Text => report.write_text(&text, out),
+                Format::Csv => report.write_csv(out),
+                Format::Json => report.write_json(out),
+            }?)
         })
     }
 }

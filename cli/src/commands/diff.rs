@@ -1,12 +1,246 @@
 //! `perfdig diff`.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use perfdig_analyses::diff::perf_table::{self, Compute, PerfTable};
+use perfdig_analyses::diff::{self, Key, NamedInput, Presentation, StackUse};
+use perfdig_analyses::{Error, table};
+
+use crate::args::{FilterArgs, LoadArgs};
+use crate::{console, output};
+
+const REGRESSION: u8 = 3;
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Tell what changed between recordings, and whether it is more than noise
+    #[command(after_help = "Examples:
+  perfdig diff old.data new.data
+  perfdig diff --before old-*.data --after new-*.data --fail-above 5 --format markdown
+  perfdig diff -c ratio old.data new.data newer.data")]
+    Diff(DiffArgs),
+}
+
+#[derive(Args)]
+#[command(mut_arg("comms", |arg| arg.short('C')), mut_arg("dsos", |arg| arg.short('d')))]
+#[command(mut_arg("symbols", |arg| arg.short('S')))]
+pub struct DiffArgs {
+    /// BEFORE and AFTER: recordings, bundles, datasets or folded stacks [default: perf.data.old perf.data]
+    #[arg(value_name = "FILE", conflicts_with_all = ["before", "after"])]
+    files: Vec<PathBuf>,
+    /// Repeated runs from before the change
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "after")]
+    before: Vec<PathBuf>,
+    /// Repeated runs from after it
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "before")]
+    after: Vec<PathBuf>,
+    /// Group by symbol, dso, comm or srcline, or by several; with -c, by any key of `report` [default: symbol]
+    #[arg(short = 's', long, value_name = "KEY,...")]
+    sort: Option<String>,
+    /// The form of the output
+    #[arg(long, value_enum, default_value_t = FormatName::Text)]
+    format: FormatName,
+    /// Print no notes, and with -c no headings
+    #[arg(short = 'q', long)]
+    quiet: bool,
+    #[command(flatten)]
+    judged: JudgedArgs,
+    #[command(flatten)]
+    load: LoadArgs,
+    #[command(flatten)]
+    table: TableArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+#[derive(Args)]
+#[group(conflicts_with = "compute")]
+struct JudgedArgs {
+    /// Divide each side by the units of work in one of its runs, such as requests
+    #[arg(long, value_name = "N,M", value_parser = units_of_work)]
+    per: Option<[f64; 2]>,
+    /// Exit with 3 if the total or a function grew, with confidence, by more than this much of the earlier total
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    fail_above: Option<f64>,
+    /// Also list the rows within noise
+    #[arg(long)]
+    all: bool,
+    /// Read every stack for Children and call paths; by default a large recording gives a random part of them
+    #[arg(long, overrides_with = "no_children")]
+    children: bool,
+    /// Read no stacks
+    #[arg(long)]
+    no_children: bool,
+    /// Do not look for functions that only one side inlines
+    #[arg(long)]
+    no_inline: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "perf's table")]
+#[group(requires = "compute")]
+struct TableArgs {
+    /// Print the table of `perf diff` for two files or more: delta, delta-abs, ratio or wdiff:W1,W2
+    #[arg(short = 'c', long, value_name = "HOW", conflicts_with_all = ["before", "after"])]
+    compute: Option<Compute>,
+    /// Only the rows that the first file shares with another
+    #[arg(short = 'b', long)]
+    baseline_only: bool,
+    /// Show periods
+    #[arg(short = 'p', long)]
+    period: bool,
+    /// Show the sum behind each figure
+    #[arg(short = 'F', long)]
+    formula: bool,
+    /// The file whose column orders the rows; 0 is the first [default: 1]
+    #[arg(short = 'o', long, value_name = "N")]
+    order: Option<usize>,
+    /// What stands between columns
+    #[arg(short = 't', long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    field_separator: Option<String>,
+    /// Whether shares are of the samples that pass the filters, or of all [default: absolute]
+    #[arg(long, value_parser = ["relative", "absolute"], value_name = "OF")]
+    percentage: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FormatName {
+    Text,
+    Markdown,
+    Csv,
+    Json,
+}
+
+fn units_of_work(text: &str) -> Result<[f64; 2], &'static str> {
+    let positive = |text: &str| text.trim().parse().ok().filter(|work: &f64| *work > 0.0 && work.is_finite());
+    let pair = text.split_once(',').and_then(|(before, after)| Some([positive(before)?, positive(after)?]));
+    pair.ok_or("give two positive numbers, as in 1000,1200")
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok();
+    percent.filter(|percent: &f64| *percent >= 0.0 && percent.is_finite()).ok_or("give a percentage, as in 5 or 0.5")
+}
+
+fn usage(message: impl Into<String>) -> anyhow::Error {
+    Error::Usage(message.into()).into()
+}
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+    pub fn run(self) -> Result<ExitCode> {
+        let Self::Diff(args) = self;
+        let (paths, before) = args.paths();
+        if paths.iter().filter(|&&path| path == Path::new("-")).count() > 1 {
+            return Err(usage("standard input can be only one of the inputs"));
+        }
+        match args.table.compute {
+            Some(compute) => args.print_table(compute, &paths),
+            None if args.files.len() > 2 => {
+                Err(usage("name repeated runs with --before and --after, or use -c for perf's table of several files"))
+            }
+            None => args.compare(&paths, before),
+        }
+    }
+}
+
+impl DiffArgs {
+    /// All inputs, and how many of them are from before the change. The defaults are perf's.
+    fn paths(&self) -> (Vec<&Path>, usize) {
+        let named = self.files.iter().chain(&self.before).chain(&self.after).map(PathBuf::as_path);
+        let paths = match named.collect::<Vec<_>>() {
+            named if named.len() > 1 => named,
+            named => vec![Path::new("perf.data.old"), named.first().copied().unwrap_or(Path::new("perf.data"))],
+        };
+        (paths, self.before.len().max(1))
+    }
+
+    fn open(&self, paths: &[&Path]) -> Result<Vec<NamedInput>> {
+        let open = |(index, &path): (usize, &&Path)| {
+            let mut input = self.load.open_filtered(path, None, &self.filter)?;
+            // The inputs load at once. Their notes come merged with the result, and one bar stands for all.
+            input.on_loaded = Box::new(|_| ());
+            if index + 1 < paths.len() {
+                input.on_progress = Box::new(|_| ());
+            }
+            Ok((path.display().to_string(), input))
+        };
+        paths.iter().enumerate().map(open).collect()
+    }
+
+    fn print_notes(&self, notes: &[String]) {
+        notes.iter().filter(|_| !self.quiet).for_each(|note| console::note(note));
+    }
+
+    fn keys(&self) -> Result<Vec<Key>> {
+        let key = |name: &str| match name.trim() {
+            "symbol" | "sym" => Ok(Key::Symbol),
+            "dso" => Ok(Key::Dso),
+            "comm" => Ok(Key::Comm),
+            "srcline" => Ok(Key::Srcline),
+            other => Err(usage(format!("cannot compare by `{other}`; choose symbol, dso, comm or srcline"))),
+        };
+        self.sort.as_deref().unwrap_or("symbol").split(',').map(key).collect()
+    }
+
+    fn compare(&self, paths: &[&Path], before: usize) -> Result<ExitCode> {
+        let JudgedArgs { per, fail_above, all, children, no_children, no_inline } = self.judged;
+        let stacks = match (children, no_children) {
+            (_, true) => StackUse::None,
+            (true, _) => StackUse::All,
+            _ => StackUse::Enough,
+        };
+        let options = diff::Options { keys: self.keys()?, per, stacks, follow_inlining: !no_inline };
+        let mut inputs = self.open(paths)?;
+        let after = inputs.split_off(before);
+        let comparison = diff::compare(inputs, after, &options)?;
+        self.print_notes(&comparison.notes);
+        let format = match self.format {
+            FormatName::Text => diff::Format::Text,
+            FormatName::Markdown => diff::Format::Markdown,
+            FormatName::Csv => diff::Format::Csv,
+            FormatName::Json => diff::Format::Json,
+        };
+        let presentation = Presentation { format, all_rows: all, fail_above };
+        let written = output::to_stdout(|out| Ok(comparison.write(&presentation, out).map_err(Error::Write)?));
+        // A reader that left early must not turn a regression into a success.
+        let regression = fail_above.and_then(|percent| comparison.regression_above(percent));
+        let code = regression.map(|regression| {
+            if format != diff::Format::Text {
+                self.print_notes(&[regression]);
+            }
+            ExitCode::from(REGRESSION)
+        });
+        // Freeing the samples and symbols of all runs would only delay the exit.
+        std::mem::forget(comparison);
+        code.map_or(written.map(|()| ExitCode::SUCCESS), Ok)
+    }
+
+    fn print_table(&self, compute: Compute, paths: &[&Path]) -> Result<ExitCode> {
+        let format = match self.format {
+            FormatName::Text => table::Format::Text,
+            FormatName::Csv => table::Format::Csv,
+            FormatName::Json => table::Format::Json,
+            FormatName::Markdown => return Err(usage("perf's table comes as text, csv or json")),
+        };
+        let (args, defaults) = (&self.table, perf_table::Options::default());
+        let separator = args.field_separator.clone();
+        if format != table::Format::Text && (args.formula || separator.is_some()) {
+            return Err(usage("--formula and --field-separator are for text"));
+        }
+        let options = perf_table::Options {
+            compute,
+            sort: self.sort.clone().unwrap_or(defaults.sort),
+            order: args.order.unwrap_or(defaults.order),
+            baseline_only: args.baseline_only,
+            relative: args.percentage.as_deref() == Some("relative"),
+        };
+        let table = PerfTable::build(self.open(paths)?, &options)?;
+        self.print_notes(&table.notes);
+        let layout = perf_table::Layout { periods: args.period, formulas: args.formula, separator, quiet: self.quiet };
+        output::to_stdout(|out| Ok(table.write(format, &layout, out).map_err(Error::Write)?))?;
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,0 +1,99 @@
+//! Removes from names what differs between builds and runs of the same code.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Patterns, and what takes their place. They are applied in order.
+const FUNCTION_RULES: [(&str, &str); 10] = [
+    // The marks of the FlameGraph scripts for kernel, JIT, inlined and waker frames.
+    (r"_\[[kjiw]\]$", ""),
+    // The copies and pieces that compilers make of a function, as symbol tables and demanglers spell them.
+    (
+        r"(?-u)(\.(isra|constprop|part|cold|lto_priv|llvm|localalias|__uniq|__part|specialized|clone|abi0)(\.\d+)*)+$",
+        "",
+    ),
+    (r"(?-u)( \[clone \.[\w.]+\]| \(\.[\w.]+\))+$", ""),
+    // Rust's hashes, in the legacy and the v0 form.
+    (r"::h[0-9a-f]{16}$|\[[0-9a-f]{12,16}\](::)", "$1"),
+    (r"(?-u)@@?[A-Z][\w.]*$", ""),
+    // V8's tiers. A function that has a name also loses its position, which any edit above it moves.
+    (r"^(JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[*~^+]?'?", "JS:"),
+    (r"^(JS:[^ ].* .*?)(:[0-9]+){1,2}$|(-[0-9]+)?-(liftoff|turbofan)$", "$1"),
+    // .NET's tiers.
+    (r"(?-u)\[(\w*Tier[01]\w*|\w*Jitted|Optimized|Instrumented\w*|PreJIT|ReadyToRun)\]$", ""),
+    // The JVM's lambda classes.
+    (r"\$\$Lambda(\$[0-9]+)?[./](0x)?[0-9a-f]+", "$$$$Lambda"),
+    (r"^bpf_prog_[0-9a-f]{16}_", "bpf_prog_"),
+];
+
+/// The name that all builds and tiers of a function share.
+pub fn function(name: &str) -> Cow<'_, str> {
+    static RULES: LazyLock<Vec<(Regex, &str)>> =
+        LazyLock::new(|| FUNCTION_RULES.map(|(pattern, with)| (compile(pattern), with)).into());
+    // Most names have none of these, and the patterns take a while to compile.
+    if !name.contains(['.', '[', ':', '@', '$', '-']) && !name.starts_with("bpf_prog_") {
+        return Cow::Borrowed(name);
+    }
+    RULES.iter().fold(Cow::Borrowed(name), |name, (pattern, with)| match pattern.replace_all(&name, *with) {
+        Cow::Owned(shorter) if !shorter.is_empty() => Cow::Owned(shorter),
+        _ => name,
+    })
+}
+
+/// A binary's name without its version or hash: `libssl.so` for `libssl.so.3`, `app` for `app-1.2.0`.
+pub fn binary(name: &str) -> Cow<'_, str> {
+    static VERSION: LazyLock<Regex> =
+        LazyLock::new(|| compile(r"-[0-9a-f]{8,}|[-_.]?v?[0-9]+(\.[0-9]+)*| \(deleted\)$"));
+    VERSION.replace_all(name, "")
+}
+
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the patterns are constant")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn copies_tiers_and_hashes_share_a_name() {
+        for (name, shared) in [
+            ("parse.isra.0", "parse"),
+            ("parse.constprop.1.isra.0.cold", "parse"),
+            ("parse.llvm.1234567890", "parse"),
+            ("ns::parse [clone .part.0] [clone .cold]", "ns::parse"),
+            ("app::parse::h0123456789abcdef", "app::parse"),
+            ("<app[1a2b3c4d5e6f7a8b]::Parser>::run", "<app::Parser>::run"),
+            ("memcpy@@GLIBC_2.14", "memcpy"),
+            ("schedule_[k]", "schedule"),
+            ("JS:*parse /srv/app.js:10:15", "JS:parse /srv/app.js"),
+            ("LazyCompile:~parse /srv/app.js:12", "JS:parse /srv/app.js"),
+            ("JS:^ /srv/app.js:10:15", "JS: /srv/app.js:10:15"),
+            ("void [App] Program::Run()[OptimizedTier1]", "void [App] Program::Run()"),
+            ("void [App] Program::Run()[QuickJitted]", "void [App] Program::Run()"),
+            ("App$$Lambda$14/0x0000000800c03000.run", "App$$Lambda.run"),
+            ("bpf_prog_0123456789abcdef_filter", "bpf_prog_filter"),
+        ] {
+            assert_eq!(super::function(name), shared);
+        }
+    }
+
+    #[test]
+    fn different_functions_keep_their_names() {
+        for name in ["memcpy@plt", "main.func1", "runtime.partition", "cold", ".cold", "operator[]", "sha256"] {
+            assert_eq!(super::function(name), name);
+        }
+    }
+
+    #[test]
+    fn versions_of_a_binary_share_a_name() {
+        for [old, new] in [
+            ["libssl.so.1.1", "libssl.so.3"],
+            ["python3.11", "python3.12"],
+            ["app-v1", "app-v2"],
+            ["bench-0123456789abcdef", "bench-fedcba9876543210"],
+        ] {
+            assert_eq!(super::binary(old), super::binary(new));
+        }
+    }
+}

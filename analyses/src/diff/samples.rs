@@ -1,0 +1,183 @@
+//! The samples of each run, kept small and in order, since they are grouped only once all runs are known.
+
+use rayon::prelude::*;
+
+use super::StackUse;
+use super::matching::Grouping;
+use super::model::SampledPath;
+use super::stats::Measure;
+use super::unit::Unit;
+use crate::error::Error;
+use crate::folded;
+use crate::input::Input;
+use crate::needs::{Needs, Unnamed};
+use crate::profile::{Batch, Cost, EventId, FrameId, NameId, Profile, Sample, StackId};
+use crate::tally::Tally;
+
+/// What a comparison needs of a sample.
+#[derive(Clone, Copy)]
+pub struct Hit {
+    period: u64,
+    pub frame: FrameId,
+    pub name: NameId,
+    event: EventId,
+    stack: StackId,
+}
+
+/// Stands for a stack that was passed over; see [`StackUse::Enough`].
+const UNREAD: StackId = StackId(u32::MAX);
+
+impl Hit {
+    /// Its stack, unless that was passed over.
+    #[inline]
+    pub fn stack(&self) -> Option<StackId> {
+        Some(self.stack).filter(|&stack| stack != UNREAD)
+    }
+}
+
+/// An input with the samples of all its events.
+pub struct Loaded {
+    pub name: String,
+    pub profile: Profile,
+    pub unnamed: Unnamed,
+    hits: Vec<Vec<Hit>>,
+}
+
+impl Loaded {
+    pub fn new(name: String, input: Input, needs: &Needs, _stacks: StackUse) -> Result<Self, Error> {
+        let (unnamed, mut hits) = (input.unnamed, Vec::new());
+        let hit = |Sample { period, frame, name, event, stack, .. }| Hit { period, frame, name, event, stack };
+        let profile = input.load(needs, |_, batches| {
+            hits.par_extend(batches.par_iter().map(|batch: &Batch| batch.samples.iter().map(hit).collect::<Vec<_>>()));
+            Ok(())
+        });
+        let name_the_input = |error| match error {
+            Error::Unanswerable(reason) => Error::Unanswerable(format!("{name}: {reason}")),
+            other => other,
+        };
+        Ok(Self { profile: profile.map_err(name_the_input)?, name, unnamed, hits })
+    }
+
+    /// Whether it is folded stacks, which have no event, binaries or order in time.
+    pub fn is_folded(&self) -> bool {
+        self.profile.header.events.iter().any(folded::stacks_include_thread)
+    }
+}
+
+/// One run's samples of the compared event.
+pub struct Run {
+    pub input: Loaded,
+    /// The cost of a period of 1.
+    scale: f64,
+    /// For lines of folded stacks that could not be split into samples, the likely period of one.
+    likely_period: Option<f64>,
+    total: Measure,
+    /// All cost, over that of the samples whose stacks were read.
+    pub stack_factor: f64,
+    has_stacks: bool,
+}
+
+impl Run {
+    /// `event` is `None` if the filter left no samples.
+    pub fn new(mut input: Loaded, event: Option<EventId>, unit: Unit, work: f64) -> Self {
+        if input.profile.sampled_events().any(|other| Some(other) != event) {
+            input.hits.iter_mut().for_each(|hits| hits.retain(|hit| Some(hit.event) == event));
+        }
+        if unit == Unit::Samples {
+            input.hits.iter_mut().flatten().for_each(|hit| hit.period = 1);
+        }
+        let likely_period = input.is_folded().then(|| likely_period(&input.hits)).flatten();
+        let (total, has_stacks) = Default::default();
+        let mut run = Self { input, scale: 1.0 / work, likely_period, total, stack_factor: 1.0, has_stacks };
+        let (mut total, mut read, mut has_stacks) = (Measure::default(), 0.0, false);
+        run.hits().for_each(|hit| {
+            let measure = run.measure(hit);
+            total += measure;
+            read += if hit.stack == UNREAD { 0.0 } else { measure.cost };
+            has_stacks |= hit.stack != UNREAD && hit.stack != StackId::default();
+        });
+        (run.total, run.has_stacks) = (total, has_stacks);
+        run.stack_factor = if read > 0.0 { total.cost / read } else { 1.0 };
+        run
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.input.profile
+    }
+
+    /// In time order.
+    pub fn hits(&self) -> impl Iterator<Item = &Hit> {
+        self.input.hits.iter().flatten()
+    }
+
+    pub fn total(&self) -> Measure {
+        self.total
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.total.samples == 0
+    }
+
+    pub fn has_stacks(&self) -> bool {
+        self.has_stacks
+    }
+
+    #[inline]
+    pub fn measure(&self, hit: &Hit) -> Measure {
+        self.measure_of(Cost::of(hit.period), 1.0)
+    }
+
+    /// Samples of about one size, each standing for `factor` times itself.
+    #[inline]
+    fn measure_of(&self, Cost { samples, period }: Cost, factor: f64) -> Measure {
+        let (period, scale) = (period as f64, self.scale * factor);
+        let each = self.likely_period.unwrap_or(if samples == 1 { period } else { period / samples as f64 });
+        Measure { samples, cost: period * scale, squares: period * each * scale * scale }
+    }
+}
+
+/// Most distinct stacks are rare, so a light line is likely to be one sample.
+fn likely_period(hits: &[Vec<Hit>]) -> Option<f64> {
+    let first = hits.iter().flatten().next()?.period;
+    hits.iter().flatten().find(|hit| hit.period != first)?;
+    let mut periods: Vec<u64> = hits.iter().flatten().map(|hit| hit.period).collect();
+    let quartile = periods.len() / 4;
+    Some(*periods.select_nth_unstable(quartile).1 as f64)
+}
+
+/// The runs, with their frames tied to the final rows.
+pub struct Sampled {
+    runs: Vec<Run>,
+    grouping: Grouping,
+    /// Each of the grouping's rows' position in the comparison.
+    positions: Vec<u32>,
+}
+
+impl Sampled {
+    pub fn new(runs: Vec<Run>, grouping: Grouping, order: &[usize]) -> Self {
+        let mut positions = vec![0; grouping.row_count()];
+        order.iter().zip(0..).for_each(|(&row, position)| positions[row] = position);
+        Self { runs, grouping, positions }
+    }
+
+    pub fn for_each_path(&self, mut visit: impl FnMut(&SampledPath<'_>)) {
+        let mut rows = Vec::new();
+        for (index, run) in self.runs.iter().enumerate() {
+            let (profile, map, mut tally) = (run.profile(), &self.grouping.maps[index], Tally::default());
+            for (hit, stack) in run.hits().filter_map(|hit| Some((hit, hit.stack()?))) {
+                tally.add(&Sample { frame: hit.frame, stack, ..Sample::default() }, hit.name, Cost::of(hit.period));
+            }
+            for group in tally.into_groups() {
+                map.path(profile, group.key, group.frame, group.stack, &mut rows);
+                rows.iter_mut().for_each(|row| *row = self.positions[*row as usize]);
+                visit(&SampledPath {
+                    run: index,
+                    thread: profile.settled_name(group.key),
+                    rows: &rows,
+                    is_truncated: profile.stacks.end(group.stack).is_truncated(),
+                    measure: run.measure_of(group.cost, run.stack_factor),
+                });
+            }
+        }
+    }
+}

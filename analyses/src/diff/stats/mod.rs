@@ -1,0 +1,134 @@
+//! Tells changes from noise. Knows only costs by run, and nothing of recordings. `docs/diff.md` gives the method.
+//!
+//! Each row is tested against a reference: the rows that moved together, whose change is the shared one. The
+//! reference and the verdicts depend on each other, so both are refined in a few passes.
+
+mod contrast;
+mod design;
+mod discoveries;
+mod noise;
+mod reference;
+#[cfg(test)]
+mod simulations;
+
+use rayon::prelude::*;
+
+use self::contrast::Contrast;
+pub use self::design::Measure;
+pub(super) use self::design::{Design, Series, Timing};
+use self::noise::{Noise, Variation};
+use super::model::{Estimate, Shared, Verdict};
+
+/// The expected share of false findings among all findings, and so the chance of any where nothing changed.
+pub(super) const FALSE_DISCOVERY_RATE: f64 = 0.04;
+/// A row this unlikely to be unchanged leaves the reference, even if it is no finding.
+const SUSPECT: f64 = 0.0125;
+const PASSES: usize = 3;
+/// How many of the largest rows show how much functions vary in general.
+const WITNESSES: usize = 30;
+
+/// What all rows share, and how much each strays from that without having changed.
+pub(super) struct Model {
+    pub design: Design,
+    /// For each run, the weighted cost of the rows that moved together.
+    reference: Vec<f64>,
+    variation: Variation,
+}
+
+/// The outcome for one row, before false discoveries are controlled.
+struct Test {
+    p_value: f64,
+    own: f64,
+    own_margin: f64,
+    /// What the row should weigh in the reference.
+    weight: f64,
+}
+
+impl Model {
+    /// Fits the model to `rows`, which together hold all cost once, and judges them.
+    pub fn fit(design: Design, rows: &[Series]) -> (Self, Vec<Estimate>) {
+        let mut largest: Vec<usize> = (0..rows.len()).filter(|&row| design.is_testable(&rows[row])).collect();
+        largest.sort_by(|&left, &right| design.share(&rows[right]).total_cmp(&design.share(&rows[left])));
+        let mut weights = reference::first_guess(&design, rows, &largest);
+        let mut model = Self { design, reference: Vec::new(), variation: Variation::default() };
+        for _ in 1..PASSES {
+            model.refit(rows, &weights, &largest);
+            let tests: Vec<_> = largest.par_iter().map(|&row| model.test(&rows[row], weights[row])).collect();
+            let evidence =
+                largest.iter().zip(&tests).map(|(&row, test)| (test.p_value, model.design.share(&rows[row])));
+            let threshold = discoveries::Threshold::new(evidence.collect(), FALSE_DISCOVERY_RATE);
+            for (&row, test) in largest.iter().zip(tests) {
+                let is_apart = test.p_value < SUSPECT || threshold.admits(test.p_value, model.design.share(&rows[row]));
+                weights[row] = if is_apart { 0.0 } else { test.weight };
+            }
+        }
+        model.refit(rows, &weights, &largest);
+        let estimates = model.estimates(rows, |row| weights[row], FALSE_DISCOVERY_RATE);
+        (model, estimates)
+    }
+
+    fn refit(&mut self, rows: &[Series], weights: &[f64], largest: &[usize]) {
+        let weighted = |run: usize| rows.iter().zip(weights).map(|(row, weight)| weight * row.by_run[run].cost).sum();
+        self.reference = (0..self.design.run_count()).map(weighted).collect();
+        let witnesses = largest.iter().take(WITNESSES).map(|&row| self.contrast(&rows[row], weights[row]));
+        self.variation = Variation::among(&self.design, &witnesses.collect::<Vec<_>>());
+    }
+
+    /// Judges other sums of the same samples, such as Children, with false discoveries controlled among them.
+    pub fn judge(&self, rows: &[Series], false_discovery_rate: f64) -> Vec<Estimate> {
+        self.estimates(rows, |_| 0.0, false_discovery_rate)
+    }
+
+    /// A row is never part of what it is tested against, so its own `weight` in the reference is taken out.
+    fn contrast(&self, row: &Series, weight: f64) -> Contrast {
+        Contrast::new(&self.design, row, |run| (self.reference[run] - weight * row.by_run[run].cost).max(0.0))
+    }
+
+    fn test(&self, row: &Series, weight: f64) -> Test {
+        let contrast = self.contrast(row, weight);
+        let is_testable = self.design.is_testable(row);
+        let noise = if is_testable { self.variation.noise(&contrast) } else { Noise::of_sampling(&contrast) };
+        Test {
+            p_value: if is_testable { noise.p_value(contrast.log_change) } else { 1.0 },
+            own: contrast.own,
+            own_margin: noise.margin() * contrast.cost_per_log,
+            weight: contrast.weight_given(noise.variance()),
+        }
+    }
+
+    fn estimates(&self, rows: &[Series], weight: impl Fn(usize) -> f64 + Sync, rate: f64) -> Vec<Estimate> {
+        let design = &self.design;
+        let tests: Vec<Test> = rows.par_iter().enumerate().map(|(index, row)| self.test(row, weight(index))).collect();
+        let tested = rows.iter().zip(&tests).filter(|(row, _)| design.is_testable(row));
+        let evidence = tested.map(|(row, test)| (test.p_value, design.share(row)));
+        let threshold = discoveries::Threshold::new(evidence.collect(), rate);
+        let estimate = |(row, test): (&Series, Test)| {
+            let plain = design.estimate(row);
+            let verdict = match plain.samples {
+                _ if !threshold.admits(test.p_value, design.share(row)) => Verdict::Unclear,
+                [0, _] => Verdict::New,
+                [_, 0] => Verdict::Gone,
+                _ => Verdict::of_interval([test.own; 2]),
+            };
+            let own_interval = [test.own - test.own_margin, test.own + test.own_margin];
+            Estimate { own: test.own, own_interval, verdict, ..plain }
+        };
+        rows.par_iter().zip(tests).map(estimate).collect()
+    }
+
+    /// The change of the total.
+    pub fn total(&self) -> Estimate {
+        self.design.estimate(&self.design.total)
+    }
+
+    /// The change that the rows of the reference have in common.
+    pub fn shared(&self) -> Shared {
+        let padding = self.design.padding(|run| self.reference[run]);
+        let reference = self.design.series_of(|run| self.reference[run] + padding);
+        let [before, after] = self.design.at_least_half_a_sample(self.design.means(|run| reference.by_run[run].cost));
+        let margin = self.design.margin(&reference, [1.0 / before, 1.0 / after]);
+        let (ratio, spread) = (after / before, margin.exp());
+        let interval = [ratio / spread, ratio * spread];
+        Shared { ratio, interval, verdict: Verdict::of_interval(interval.map(|ratio| ratio - 1.0)) }
+    }
+}

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::context::{Contexts, Item, Scope, ScopeId, take_number};
 use super::keys::Subject;
+use super::parallelism::Running;
 use super::paths::{PathId, PathTable, Paths, Step, Steps, used_frames};
 use super::plan::{Plan, Weighing};
 use super::sites::{SiteId, Sites};
@@ -22,6 +23,8 @@ pub(super) struct Group {
     pub event: EventId,
     pub scope: ScopeId,
     pub mode: CpuMode,
+    /// How many threads were running.
+    pub parallelism: u16,
     /// Where Self goes.
     pub site: SiteId,
     pub path: PathId,
@@ -65,7 +68,7 @@ struct Sums {
 }
 
 impl Sums {
-    fn add_batch(&mut self, tables: &Tables<'_>, profile: &Profile, batch: &Batch) {
+    fn add_batch(&mut self, tables: &Tables<'_>, profile: &Profile, batch: &Batch, mut running: Running) {
         let plan = tables.plan;
         for (index, sample) in batch.samples.iter().enumerate() {
             let frames = used_frames(profile, plan, profile.stacks.frames(sample.stack));
@@ -74,8 +77,9 @@ impl Sums {
                 tables.steps.fill(profile, frames, plan.stack_order, &mut self.path);
                 path = tables.paths.intern(&self.path);
             }
+            let parallelism = running.at(batch, index);
             let mut add = |branch, weight| {
-                self.add(tables, profile, &Item { batch, index, sample, branch, frames }, path, weight);
+                self.add(tables, profile, &Item { batch, index, sample, branch, parallelism, frames }, path, weight);
             };
             match &plan.weighing {
                 Weighing::Period => add(None, sample.period),
@@ -85,7 +89,7 @@ impl Sums {
                     }
                 }
                 // A processor that gives no latency still made the access.
-                Weighing::Latency => add(None, batch.details[index].weight.max(1)),
+                Weighing::Memory => add(None, batch.details[index].weight.max(1)),
                 Weighing::Branches => {
                     for &branch in batch.branches.get(index) {
                         let is_named = |frame| profile.function_at(frame).is_named();
@@ -100,9 +104,10 @@ impl Sums {
 
     #[inline]
     fn add(&mut self, tables: &Tables<'_>, profile: &Profile, item: &Item<'_>, path: PathId, weight: u64) {
-        let event_and_mode = u64::from(item.sample.event.0) << 32 | item.sample.mode as u64;
+        // What every report tells apart comes first.
+        let head = u64::from(item.sample.event.0) << 32 | u64::from(item.parallelism) << 16 | item.sample.mode as u64;
         self.context.clear();
-        self.context.extend_from_slice(&event_and_mode.to_le_bytes());
+        self.context.extend_from_slice(&head.to_le_bytes());
         tables.contexts.pack(profile, item, &mut self.context);
         let context = self.contexts.get(&self.context[..]).copied().unwrap_or_else(|| {
             let next = self.contexts.len() as u32;
@@ -119,7 +124,7 @@ pub(super) fn collect(input: Input, plan: &Plan) -> Result<(Profile, Collected),
     let (contexts, sites, steps) = (Contexts::new(plan), Sites::new(aspects, plan), Steps::new(plan));
     let mut tables = Tables { plan, contexts, sites, steps, paths: PathTable::default() };
     let sums: Vec<Mutex<Sums>> = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
-    let needs = plan.needs();
+    let (needs, mut running) = (plan.needs(), Running::at_start(input.header()));
     let profile = input.load(&needs, |profile, batches| {
         if needs.payloads {
             tables.contexts.payloads.catch_up(profile, plan, batches);
@@ -129,9 +134,10 @@ pub(super) fn collect(input: Input, plan: &Plan) -> Result<(Profile, Collected),
         if plan.keeps_paths() {
             tables.steps.add_frames(profile, &mut tables.sites);
         }
-        batches.par_iter().with_max_len(1).for_each(|batch| {
+        let starts: Vec<Running> = batches.iter().map(|batch| running.pass(batch)).collect();
+        batches.par_iter().zip(starts).with_max_len(1).for_each(|(batch, running)| {
             let own = &sums[rayon::current_thread_index().unwrap_or(0) % sums.len()];
-            own.lock().unwrap_or_else(PoisonError::into_inner).add_batch(&tables, profile, batch);
+            own.lock().unwrap_or_else(PoisonError::into_inner).add_batch(&tables, profile, batch, running);
         });
         Ok(())
     })?;
@@ -155,8 +161,8 @@ fn merge(sums: Vec<Sums>, contexts: &Contexts, profile: &Profile) -> (Vec<Group>
     let of_thread = |(thread, sums): (usize, &'_ Sums)| -> Vec<_> {
         let spelled = sums.contexts.par_iter().map(|(context, &number)| {
             let mut context = &context[..];
-            let event_and_mode = take_number(&mut context);
-            (spell(context), event_and_mode, thread, number)
+            let head = take_number(&mut context);
+            (spell(context), head, thread, number)
         });
         spelled.collect()
     };
@@ -165,18 +171,18 @@ fn merge(sums: Vec<Sums>, contexts: &Contexts, profile: &Profile) -> (Vec<Group>
 
     let mut scopes: Vec<Scope> = Vec::new();
     let mut meanings: Vec<_> = sums.iter().map(|sums| vec![(0, ScopeId::default()); sums.contexts.len()]).collect();
-    for (scope, event_and_mode, thread, number) in spelled {
+    for (scope, head, thread, number) in spelled {
         if scopes.last() != Some(&scope) {
             scopes.push(scope);
         }
-        meanings[thread][number as usize] = (event_and_mode, ScopeId(scopes.len() as u32 - 1));
+        meanings[thread][number as usize] = (head, ScopeId(scopes.len() as u32 - 1));
     }
     let mut groups = Vec::with_capacity(sums.iter().map(|sums| sums.costs.len()).sum());
     for (sums, meanings) in sums.into_iter().zip(meanings) {
         groups.extend(sums.costs.into_iter().map(|((context, site, path), cost)| {
-            let (event_and_mode, scope) = meanings[context as usize];
-            let (event, mode) = (EventId((event_and_mode >> 32) as u32), CpuMode::from_misc(event_and_mode as u16));
-            Group { event, scope, mode, site, path, cost }
+            let (head, scope) = meanings[context as usize];
+            let (event, mode) = (EventId((head >> 32) as u32), CpuMode::from_misc(head as u16));
+            Group { event, scope, mode, parallelism: (head >> 16) as u16, site, path, cost }
         }));
     }
     (groups, scopes)

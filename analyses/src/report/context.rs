@@ -8,7 +8,7 @@ use perfdig_parser::sample::BranchFlags;
 use regex::Regex;
 
 use super::cell::Cell;
-use super::keys::{Access, Kind, Latency, Subject};
+use super::keys::{Access, Kind, Subject, Weight};
 use super::options::Order;
 use super::payload::{self, Payloads};
 use super::plan::Plan;
@@ -35,6 +35,8 @@ pub(super) struct Item<'batch> {
     pub index: usize,
     pub sample: Sample,
     pub branch: Option<Branch>,
+    /// How many threads were running.
+    pub parallelism: u16,
     /// The part of its stack that counts, leaf first.
     pub frames: &'batch [FrameId],
 }
@@ -136,11 +138,12 @@ impl Contexts {
             Kind::Parent => self.parent(profile, item.frames).map_or(ABSENT, |function| function.0.into()),
             Kind::Cpu | Kind::Socket => sample.cpu.map_or(ABSENT, u64::from),
             Kind::Time => sample.time.map_or(ABSENT, |time| time - time % self.time_quantum),
+            Kind::Parallelism => item.parallelism.into(),
             Kind::Cgroup => item.detail().cgroup,
-            Kind::Latency(latency) | Kind::TotalLatency(latency) => match latency {
-                Latency::Access => item.detail().weight,
-                Latency::Instruction => item.detail().instruction_latency.into(),
-                Latency::Retire => item.detail().retire_latency.into(),
+            Kind::Weight(weight) | Kind::TotalWeight(weight) => match weight {
+                Weight::Access => item.detail().weight,
+                Weight::Instruction => item.detail().instruction_latency.into(),
+                Weight::Retire => item.detail().retire_latency.into(),
             },
             Kind::Transaction => item.detail().transaction,
             Kind::CodePageSize => item.detail().code_page_size,

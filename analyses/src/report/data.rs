@@ -92,8 +92,10 @@ impl Report {
         match part {
             Part::Event => self.profile.event(table.events[event]).name.clone().into(),
             Part::Measure(Measure::Ratio) => Costs::ratio(&row.costs).into(),
-            Part::Measure(measure) if measure.is_share() => share(measure.of(costs), table.totals[event]),
-            Part::Measure(measure) => measure.of(costs).into(),
+            Part::Measure(measure) => {
+                let value = measure.of(costs);
+                measure.base(table, event).map_or(value.into(), |base| share(value, base))
+            }
             Part::Key(key) | Part::TaskName(key) | Part::IsInlined(key) => match (part, &row.cells[key]) {
                 (Part::IsInlined(_), Cell::Code { is_inlined, .. }) => (*is_inlined).into(),
                 (Part::TaskName(_), Cell::Task { name, .. }) => name.clone().into(),
@@ -115,8 +117,8 @@ fn records(table: &EventTable) -> impl Iterator<Item = (&EventTable, usize, usiz
 }
 
 /// A percentage with four decimals.
-fn share(period: u64, total: Cost) -> Value {
-    ((percent(period, total.period) * 1e4).round() / 1e4).into()
+fn share(part: u64, whole: u64) -> Value {
+    ((percent(part, whole) * 1e4).round() / 1e4).into()
 }
 
 /// Makes each record only when it is written.
@@ -142,7 +144,7 @@ impl Serialize for JsonRows<'_> {
 
 fn json_node(Node { depth, frames, total, own }: Node, event: Cost) -> Value {
     json!({
-        "depth": depth, "frames": frames, "overhead": share(total.period, event),
+        "depth": depth, "frames": frames, "overhead": share(total.period, event.period),
         "samples": total.samples, "period": total.period, "own_samples": own.samples, "own_period": own.period,
     })
 }

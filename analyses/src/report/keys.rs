@@ -24,11 +24,13 @@ pub(super) enum Kind {
     Cpu,
     Socket,
     Time,
+    /// How many threads were running.
+    Parallelism,
     Cgroup,
     /// The latency of each of a row's samples.
-    Latency(Latency),
+    Weight(Weight),
     /// The same key, shown as the sum over the row.
-    TotalLatency(Latency),
+    TotalWeight(Weight),
     Transaction,
     CodePageSize,
     DataPageSize,
@@ -79,7 +81,7 @@ pub(super) enum Aspect {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Latency {
+pub(super) enum Weight {
     Access,
     Instruction,
     Retire,
@@ -101,22 +103,23 @@ const KEYS: &[(&str, &str, Kind)] = {
         ("socket", "Socket", Kind::Socket),
         ("srcline", "Source:Line", Kind::Code(Running, SourceLine)),
         ("srcfile", "Source File", Kind::Code(Running, SourceFile)),
-        ("local_weight", "Local Weight", Kind::Latency(Latency::Access)),
-        ("weight", "Weight", Kind::TotalLatency(Latency::Access)),
+        ("local_weight", "Local Weight", Kind::Weight(Weight::Access)),
+        ("weight", "Weight", Kind::TotalWeight(Weight::Access)),
         ("transaction", "Transaction", Kind::Transaction),
         ("trace", "Trace output", Kind::Trace),
         ("symbol_size", "Symbol size", Kind::Code(Running, SymbolSize)),
         ("cgroup", "Cgroup", Kind::Cgroup),
         ("time", "Time", Kind::Time),
         ("code_page_size", "Code Page Size", Kind::CodePageSize),
-        ("local_ins_lat", "Local INSTR Latency", Kind::Latency(Latency::Instruction)),
-        ("ins_lat", "INSTR Latency", Kind::TotalLatency(Latency::Instruction)),
-        ("local_p_stage_cyc", "Local Retire Latency", Kind::Latency(Latency::Retire)),
-        ("p_stage_cyc", "Retire Latency", Kind::TotalLatency(Latency::Retire)),
-        ("local_retire_lat", "Local Retire Latency", Kind::Latency(Latency::Retire)),
-        ("retire_lat", "Retire Latency", Kind::TotalLatency(Latency::Retire)),
+        ("local_ins_lat", "Local INSTR Latency", Kind::Weight(Weight::Instruction)),
+        ("ins_lat", "INSTR Latency", Kind::TotalWeight(Weight::Instruction)),
+        ("local_p_stage_cyc", "Local Retire Latency", Kind::Weight(Weight::Retire)),
+        ("p_stage_cyc", "Retire Latency", Kind::TotalWeight(Weight::Retire)),
+        ("local_retire_lat", "Local Retire Latency", Kind::Weight(Weight::Retire)),
+        ("retire_lat", "Retire Latency", Kind::TotalWeight(Weight::Retire)),
         ("addr", "Address", Kind::Code(Running, Address)),
         ("symoff", "Symbol Offset", Kind::Code(Running, SymbolOffset)),
+        ("parallelism", "Parallelism", Kind::Parallelism),
         ("dso_from", "Source Shared Object", Kind::Code(BranchSource, Binary)),
         ("dso_to", "Target Shared Object", Kind::Code(BranchTarget, Binary)),
         ("symbol_from", "Source Symbol", Kind::Code(BranchSource, Symbol)),
@@ -182,7 +185,7 @@ impl Kind {
             Self::Cpu | Self::Socket => (SampleFormat::CPU, "--sample-cpu"),
             Self::Time => (SampleFormat::TIME, "-T"),
             Self::Cgroup => (SampleFormat::CGROUP, "--all-cgroups"),
-            Self::Latency(_) | Self::TotalLatency(_) => (SampleFormat::WEIGHT | SampleFormat::WEIGHT_STRUCT, "-W"),
+            Self::Weight(_) | Self::TotalWeight(_) => (SampleFormat::WEIGHT | SampleFormat::WEIGHT_STRUCT, "-W"),
             Self::Transaction => (SampleFormat::TRANSACTION, "--transaction"),
             Self::CodePageSize => (SampleFormat::CODE_PAGE_SIZE, "--code-page-size"),
             Self::DataPageSize => (SampleFormat::DATA_PAGE_SIZE, "--data-page-size"),
@@ -214,6 +217,10 @@ pub enum Measure {
     Overhead,
     /// The share of those and of the samples that have it on their stack.
     Children,
+    /// The share of wall-clock time that Self stands for.
+    Latency,
+    /// The same for Children.
+    ChildrenLatency,
     /// The part of the overhead at one privilege level: an index of [`super::Costs::by_mode`].
     Mode(usize),
     /// The number of samples.
@@ -224,9 +231,11 @@ pub enum Measure {
     Ratio,
 }
 
-const MEASURES: [(&str, &str, Measure); 9] = [
+const MEASURES: [(&str, &str, Measure); 11] = [
     ("overhead", "Overhead", Measure::Overhead),
     ("overhead_children", "Children", Measure::Children),
+    ("latency", "Latency", Measure::Latency),
+    ("latency_children", "Latency", Measure::ChildrenLatency),
     ("overhead_sys", "sys", Measure::Mode(0)),
     ("overhead_us", "usr", Measure::Mode(1)),
     ("overhead_guest_sys", "guest sys", Measure::Mode(2)),
@@ -260,9 +269,13 @@ impl Measure {
         self.entry().1
     }
 
-    /// Whether it is shown as a share of the event's total.
-    pub fn is_share(self) -> bool {
-        matches!(self, Self::Overhead | Self::Children | Self::Mode(_))
+    /// What it is shown as a share of, for the table's event at position `event`. `None` if it is no share.
+    pub fn base(self, table: &super::EventTable, event: usize) -> Option<u64> {
+        match self {
+            Self::Overhead | Self::Children | Self::Mode(_) => Some(table.totals[event].period),
+            Self::Latency | Self::ChildrenLatency => Some(table.total_latencies[event]),
+            Self::Samples | Self::Period | Self::Ratio => None,
+        }
     }
 
     /// The period or count behind it. A ratio has none, since it takes two events.
@@ -271,6 +284,8 @@ impl Measure {
             Self::Overhead | Self::Period => costs.own.period,
             Self::Children => costs.children.period,
             Self::Mode(index) => costs.by_mode.get(index).copied().unwrap_or(0),
+            Self::Latency => costs.own_latency,
+            Self::ChildrenLatency => costs.children_latency,
             Self::Samples => costs.own.samples,
             Self::Ratio => 0,
         }

@@ -134,11 +134,11 @@ impl<'all> Layout<'all> {
             let _ = write!(text, " {ratio:>width$}");
             return;
         }
-        for (costs, total) in costs.iter().zip(&self.table.totals) {
+        for (event, costs) in costs.iter().enumerate() {
             let value = measure.of(costs);
-            let _ = match measure.is_share() {
-                true => write!(text, " {:1$.2}%", percent(value, total.period), width.saturating_sub(1)),
-                false => write!(text, " {value:width$}"),
+            let _ = match measure.base(self.table, event) {
+                Some(base) => write!(text, " {:1$.2}%", percent(value, base), width.saturating_sub(1)),
+                None => write!(text, " {value:width$}"),
             };
         }
     }

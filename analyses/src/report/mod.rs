@@ -19,6 +19,7 @@
 
 mod cell;
 mod collect;
+mod columns;
 mod context;
 mod data;
 mod graph;
@@ -27,6 +28,7 @@ mod hierarchy;
 mod keys;
 mod layout;
 mod options;
+mod parallelism;
 mod paths;
 mod payload;
 mod plan;
@@ -69,6 +71,8 @@ pub struct EventTable {
     pub events: Vec<EventId>,
     /// What each event's percentages are of.
     pub totals: Vec<Cost>,
+    /// The same for the Latency columns.
+    pub total_latencies: Vec<u64>,
     /// In the order in which they are shown. For a hierarchy, those under the limit are still here.
     pub rows: Vec<Row>,
 }
@@ -97,6 +101,10 @@ pub struct Costs {
     pub children: Cost,
     /// The periods of `own` in the kernel, in user space, in a guest's kernel and in a guest's user space.
     pub by_mode: [u64; 4],
+    /// The part of `own` that is wall-clock time: each period divided among the threads then running, in thousandths.
+    pub own_latency: u64,
+    /// The same for `children`.
+    pub children_latency: u64,
     /// The most calls between the row's code and a sample. Among equal rows it puts callers first.
     height: u32,
 }
@@ -112,8 +120,9 @@ impl Costs {
 impl Report {
     /// Loads `input` and sums it up.
     pub fn build(input: Input, options: &Options) -> Result<Self, Error> {
-        let (plan, mut notes) = Plan::new(options, &input)?;
+        let (mut plan, mut notes) = Plan::new(options, &input)?;
         let (profile, collected) = collect::collect(input, &plan)?;
+        plan.drop_idle_latency(&profile, &collected);
         let tables = tables::tables(&profile, &plan, &collected, &mut notes)?;
         Ok(Self { profile, plan, tables, notes, collected })
     }

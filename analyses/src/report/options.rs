@@ -17,6 +17,8 @@ pub struct Options {
     pub show_period: bool,
     /// Adds columns for the kernel's and user space's shares.
     pub show_modes: bool,
+    /// Orders the rows by Latency, their share of wall-clock time.
+    pub latency: bool,
     /// Whether callers earn Children. By default they do if there are stacks.
     pub children: Option<bool>,
     /// The call graphs. By default there are some if there are stacks.

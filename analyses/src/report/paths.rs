@@ -54,7 +54,7 @@ impl Steps {
         self.nodes.catch_up(profile);
         for frame in (self.outer.len()..profile.frames.len()).map(FrameId::from_index) {
             let mut step_of = |call| {
-                let spot = Spot { frame, call };
+                let spot = Spot { frame, call, is_on_stack: true };
                 let meaning = Meaning { site: sites.of_spot(profile, spot), node: self.nodes.of_spot(profile, spot) };
                 *self.ids.entry(meaning).or_insert_with(|| {
                     self.meanings.push(meaning);

@@ -5,15 +5,13 @@ use perfdig_parser::{Attr, Header, SampleFormat};
 
 use super::keys::{Aspect, Key, Kind, Measure, Subject};
 use super::options::{GraphKey, GraphOptions, GraphStyle, Options, Order};
+use super::parallelism;
 use super::payload::{FieldName, field_names};
 use crate::error::Error;
 use crate::filter::{Filter, find_events};
 use crate::input::Input;
 use crate::needs::{Needs, StackNeed, Unnamed};
-use crate::profile::EventId;
-
-const MEMORY_KEYS: &str =
-    "local_weight,mem,symbol,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc";
+use crate::profile::{EventId, Profile};
 
 /// What a report adds up.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,9 +21,18 @@ pub enum Weighing {
     /// One for each taken branch.
     Branches,
     /// The latencies of memory accesses.
-    Latency,
+    Memory,
     /// This field of a tracepoint.
     Field(String),
+}
+
+/// When a report has Latency columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LatencyNeed {
+    Never,
+    /// If more than 1% of the samples ran beside another thread.
+    IfParallel,
+    Always,
 }
 
 /// One column of a report.
@@ -65,21 +72,17 @@ pub struct Plan {
     pub stack_order: Order,
     /// The events whose periods [`Measure::Ratio`] divides.
     pub ratio: Option<(EventId, EventId)>,
+    pub(super) latency: LatencyNeed,
     pub(super) unnamed: Unnamed,
     pub(super) filter: Filter,
 }
 
-fn any_attr(header: &Header, test: impl Fn(&Attr) -> bool) -> bool {
+pub(super) fn any_attr(header: &Header, test: impl Fn(&Attr) -> bool) -> bool {
     header.events.iter().any(|event| !event.attr.is_dummy() && test(&event.attr))
 }
 
-fn has_stacks(header: &Header) -> bool {
+pub(super) fn has_stacks(header: &Header) -> bool {
     any_attr(header, |attr| attr.samples(SampleFormat::CALLCHAIN) || attr.has_stack_dumps())
-}
-
-fn has_only_tracepoints(header: &Header) -> bool {
-    header.tracing.is_some()
-        && !any_attr(header, |attr| attr.kind != Attr::TRACEPOINT || !attr.samples(SampleFormat::RAW))
 }
 
 fn weighing(options: &Options, header: &Header) -> Result<Weighing, Error> {
@@ -97,7 +100,7 @@ fn weighing(options: &Options, header: &Header) -> Result<Weighing, Error> {
         (None, false, None) if is_for_branches => Ok(Weighing::Branches),
         (None | Some(false), false, None) => Ok(Weighing::Period),
         (None | Some(false), true, None) => {
-            require(SampleFormat::DATA_SRC, "memory accesses; record with `perf mem record` or -d", Weighing::Latency)
+            require(SampleFormat::DATA_SRC, "memory accesses; record with `perf mem record` or -d", Weighing::Memory)
         }
         (None | Some(false), false, Some(field)) => {
             if FieldName::new(field).find_all(header).any(|field| field.is_number()) {
@@ -137,6 +140,7 @@ impl Plan {
             graph: options.graph.unwrap_or_default(),
             stack_order: Order::Callee,
             ratio: ratio.map(|(over, under)| over.and_then(|over| Ok((over, under?)))).transpose()?,
+            latency: LatencyNeed::Never,
             unnamed: input.unnamed,
             filter: input.filter.clone(),
         };
@@ -144,101 +148,6 @@ impl Plan {
         plan.choose_graph(header)?;
         let notes = plan.unmet_wishes(header);
         Ok((plan, notes))
-    }
-
-    fn default_keys(&self, header: &Header) -> &'static str {
-        match self.weighing {
-            Weighing::Branches => "comm,dso_from,symbol_from,symbol_to,cycles",
-            Weighing::Latency => MEMORY_KEYS,
-            Weighing::Period if has_only_tracepoints(header) => "trace",
-            _ => "comm,dso,symbol",
-        }
-    }
-
-    fn choose_columns(&mut self, header: &Header) -> Result<(), Error> {
-        let options = self.options.clone();
-        let fields = self.parse_list(options.fields.as_deref().unwrap_or("").trim_start_matches('+'), header)?;
-        let has_own_fields = options.lists_all_fields();
-        let mut sort = match options.sort.as_deref() {
-            Some(added) if added.starts_with('+') => format!("{},{}", self.default_keys(header), &added[1..]),
-            Some(sort) => sort.to_owned(),
-            None if has_own_fields => String::new(),
-            None => self.default_keys(header).to_owned(),
-        };
-        if options.parent.is_some() || options.exclude_other {
-            sort += ",parent";
-        }
-        let sort = self.parse_list(&sort, header)?;
-        if self.keys.is_empty() && !has_own_fields && sort.is_empty() {
-            return Err(Error::Usage("--sort needs a key, as in `--sort dso,symbol`".into()));
-        }
-
-        let is_named = |measure| sort.iter().chain(&fields).any(|&column| column == Column::Measure(measure));
-        if is_named(Measure::Ratio) && self.ratio.is_none() {
-            return Err(Error::Usage("the `ratio` column needs --ratio EVENT/EVENT".into()));
-        }
-        let is_usual =
-            !has_own_fields && !options.hierarchy && matches!(self.weighing, Weighing::Period | Weighing::Field(_));
-        let wants_children = is_named(Measure::Children) || options.children.unwrap_or(is_usual);
-        if wants_children && self.weighing == Weighing::Branches {
-            return Err(Error::Unanswerable("branches have no Children; add --no-branch-stack".into()));
-        }
-        if options.hierarchy && (wants_children || options.fields.is_some() || self.keys.is_empty()) {
-            return Err(Error::Usage(
-                "--hierarchy needs sort keys, and works with neither --children nor --fields".into(),
-            ));
-        }
-        self.has_children = wants_children && has_stacks(header);
-
-        let has_guests = options.show_modes && self.filter.guests;
-        let leading = [(Measure::Children, self.has_children), (Measure::Overhead, !has_own_fields)];
-        let optional = [
-            (Measure::Mode(0), options.show_modes),
-            (Measure::Mode(1), options.show_modes),
-            (Measure::Mode(2), has_guests),
-            (Measure::Mode(3), has_guests),
-            (Measure::Samples, options.show_samples),
-            (Measure::Period, options.show_period),
-            (Measure::Ratio, self.ratio.is_some()),
-        ];
-        let unnamed = |measures: &[(Measure, bool)]| -> Vec<Column> {
-            let wanted = measures.iter().filter(|&&(measure, is_on)| is_on && !(has_own_fields && is_named(measure)));
-            wanted.map(|&(measure, _)| Column::Measure(measure)).collect()
-        };
-        let (leading, optional) = (unnamed(&leading), unnamed(&optional));
-        self.columns = without_repeats([&leading[..], &optional, &fields, &sort].concat());
-        // Shares order the rows, unless the user has given them another place among the keys.
-        let is_placed = is_named(Measure::Ratio) || leading.iter().any(|column| sort.contains(column));
-        let first = if is_placed { &[][..] } else { &leading };
-        self.order = without_repeats([first, &sort, &self.columns].concat());
-        Ok(())
-    }
-
-    fn parse_list(&mut self, list: &str, header: &Header) -> Result<Vec<Column>, Error> {
-        list.split([',', ' ']).filter(|name| !name.is_empty()).map(|name| self.column(name, header)).collect()
-    }
-
-    fn column(&mut self, name: &str, header: &Header) -> Result<Column, Error> {
-        let lower = name.to_ascii_lowercase();
-        let (is_it, starts_so) = (|full: &str| full == lower, |full: &str| full.starts_with(&lower));
-        let field = FieldName::new(name);
-        let field = field.find_all(header).next().map(|_| Key::field(name, field.field));
-        // A whole name wins over a field's, and that over a shortened one.
-        let key = match (Key::find(is_it), Measure::find(is_it)) {
-            (None, Some(measure)) => return Ok(Column::Measure(measure)),
-            (key, _) => key.or(field).or_else(|| Key::find(starts_so)),
-        };
-        let Some(key) = key else {
-            return Measure::find(starts_so).map(Column::Measure).ok_or_else(|| unknown_key(name, header));
-        };
-        if key.kind.is_about_branches() && self.weighing != Weighing::Branches {
-            let advice = "record with -b, and report with --branch-stack";
-            return Err(Error::Unanswerable(format!("the key `{}` is about branches; {advice}", key.name)));
-        }
-        Ok(Column::Key(self.keys.iter().position(|known| known.name == key.name).unwrap_or_else(|| {
-            self.keys.push(key);
-            self.keys.len() - 1
-        })))
     }
 
     fn choose_graph(&mut self, header: &Header) -> Result<(), Error> {
@@ -302,6 +211,12 @@ impl Plan {
         if let [value] = &list[..] { Some(value) } else { None }
     }
 
+    /// Whether percentages count samples that the report never saw.
+    pub(super) fn hides_part_of_base(&self, profile: &Profile) -> bool {
+        let is_split = |event: &crate::profile::EventTotals| event.hidden.samples > 0 && event.shown.samples > 0;
+        !self.options.relative && profile.totals.events.iter().any(is_split)
+    }
+
     pub(super) fn keeps_paths(&self) -> bool {
         self.has_children || self.has_graphs()
     }
@@ -311,8 +226,9 @@ impl Plan {
             symbols: self.has_graphs(),
             lines: self.has_graphs() && self.graph.key != GraphKey::Function,
             branches: self.weighing == Weighing::Branches,
-            details: self.weighing == Weighing::Latency,
+            details: self.weighing == Weighing::Memory,
             payloads: matches!(self.weighing, Weighing::Field(_)),
+            side: if self.latency == LatencyNeed::Never { Vec::new() } else { parallelism::RECORDS.into() },
             ..Needs::default()
         };
         self.keys.iter().for_each(|key| key.kind.add_needs(&mut needs));
@@ -323,13 +239,4 @@ impl Plan {
         }
         needs
     }
-}
-
-fn without_repeats(columns: Vec<Column>) -> Vec<Column> {
-    columns.iter().enumerate().filter(|&(index, column)| !columns[..index].contains(column)).map(|(_, &c)| c).collect()
-}
-
-fn unknown_key(name: &str, header: &Header) -> Error {
-    let known = [Key::names().chain(Measure::names()).collect(), field_names(header)].concat();
-    Error::Usage(format!("`{name}` is not a key that perfdig has; the keys are {}", known.join(", ")))
 }

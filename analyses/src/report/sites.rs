@@ -18,6 +18,8 @@ pub(super) struct SiteId(pub u32);
 pub(super) struct Spot {
     pub frame: FrameId,
     pub call: Call,
+    /// Whether it is a frame of a stack, and not a sampled address.
+    pub is_on_stack: bool,
 }
 
 /// What the aspects see of a spot. The rest stays at its default.
@@ -86,7 +88,7 @@ impl Sites {
         }
     }
 
-    /// The nodes of call graphs. As in perf, unknown code there goes by its address and not by its place in a file.
+    /// The nodes of call graphs.
     pub fn for_graphs(aspects: Vec<Aspect>, plan: &Plan) -> Self {
         Self { is_for_graphs: true, ..Self::new(aspects, plan) }
     }
@@ -132,7 +134,7 @@ impl Sites {
             // Self goes to the function with the symbol, but to the innermost line.
             let outer = profile.frames[frame].call;
             let call = Call { function: outer.function, ..profile.calls(frame).next().unwrap_or(outer) };
-            let site = self.of_spot(profile, Spot { frame, call });
+            let site = self.of_spot(profile, Spot { frame, call, is_on_stack: false });
             self.by_frame.push(site);
         }
     }
@@ -169,8 +171,8 @@ impl Sites {
             identity.offset = match (with_offset, is_unknown) {
                 (false, _) => identity.offset,
                 (true, false) => frame.function_offset.into(),
-                (true, true) if self.is_for_graphs => frame.address,
-                (true, true) => file_offset(profile, spot),
+
+                (true, true) => unknown_position(profile, spot),
             };
         };
         for aspect in &self.aspects {
@@ -216,7 +218,7 @@ impl Sites {
 
     /// What a call graph shows of a site.
     pub fn node_name(&self, profile: &Profile, site: SiteId, by_address: bool) -> String {
-        let Spot { frame, call } = self.spot(site);
+        let Spot { frame, call, .. } = self.spot(site);
         let (frame, function) = (&profile.frames[frame], &profile.functions[call.function]);
         if function.kind == FunctionKind::Unknown && (self.splits_unknown || by_address) {
             return if frame.address == 0 { "0".into() } else { format!("{:#x}", frame.address) };
@@ -239,7 +241,7 @@ impl Sites {
         match aspect {
             Aspect::Binary => Cell::Text(self.binary_name(profile, function.binary).to_owned()),
             Aspect::Symbol if is_unknown && !self.splits_unknown => code(profile.label(spot.call.function).into()),
-            Aspect::Symbol | Aspect::SymbolOffset if is_unknown => code(padded(file_offset(profile, spot))),
+            Aspect::Symbol | Aspect::SymbolOffset if is_unknown => code(padded(unknown_position(profile, spot))),
             Aspect::Address if is_unknown => code(padded(frame.address)),
             Aspect::Symbol => code(function.name.clone()),
             Aspect::SymbolOffset | Aspect::Address => code(with_offset()),
@@ -249,7 +251,7 @@ impl Sites {
             Aspect::SourceLine => Cell::Text(self.source_line(profile, spot.call).unwrap_or_else(|| {
                 let binary = self.binary_name(profile, function.binary);
                 match (is_unknown, self.splits_unknown) {
-                    (true, true) => format!("{binary}[{:x}]", file_offset(profile, spot)),
+                    (true, true) => format!("{binary}[{:x}]", unknown_position(profile, spot)),
                     (true, false) => profile.label(spot.call.function).into(),
                     (false, _) => format!("{}+{}", function.name, frame.function_offset),
                 }
@@ -262,10 +264,15 @@ fn is_inlined(function: &Function) -> bool {
     matches!(function.kind, FunctionKind::Inlined { .. })
 }
 
-fn file_offset(profile: &Profile, spot: Spot) -> u64 {
+/// As in perf, sampled code with no name goes by its place in its file, and a stack's frame by its address.
+fn unknown_position(profile: &Profile, spot: Spot) -> u64 {
     let frame = &profile.frames[spot.frame];
     let mapping = &profile.mappings[frame.mapping];
-    if frame.mapping == MappingId::default() { frame.address } else { mapping.place(frame.address).offset.0 }
+    if spot.is_on_stack || frame.mapping == MappingId::default() {
+        frame.address
+    } else {
+        mapping.place(frame.address).offset.0
+    }
 }
 
 /// As C's `%#.16x` prints it.

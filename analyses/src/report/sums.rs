@@ -25,6 +25,8 @@ impl std::ops::AddAssign for Costs {
         self.own += other.own;
         self.children += other.children;
         self.by_mode = std::array::from_fn(|mode| self.by_mode[mode].wrapping_add(other.by_mode[mode]));
+        self.own_latency = self.own_latency.wrapping_add(other.own_latency);
+        self.children_latency = self.children_latency.wrapping_add(other.children_latency);
         self.height = self.height.max(other.height);
     }
 }
@@ -73,7 +75,9 @@ impl<'all> Adder<'all> {
 
     fn add(&mut self, group: &Group) {
         self.group_number += 1;
-        let costs = self.count(group, group.site, 0);
+        let latency = group.cost.period.wrapping_mul(1000) / u64::from(group.parallelism);
+        let costs = self.count(group, latency, group.site, 0);
+        costs.own_latency = costs.own_latency.wrapping_add(latency);
         costs.own += group.cost;
         let modes = [CpuMode::Kernel, CpuMode::User, CpuMode::GuestKernel, CpuMode::GuestUser];
         if let Some(mode) = modes.iter().position(|&mode| mode == group.mode) {
@@ -86,7 +90,7 @@ impl<'all> Adder<'all> {
                 let site = steps.meanings[step as usize].site;
                 if self.marks[site.0 as usize].group != self.group_number {
                     let is_from_root = self.plan.stack_order == Order::Caller;
-                    self.count(group, site, if is_from_root { path.len() - 1 - position } else { position });
+                    self.count(group, latency, site, if is_from_root { path.len() - 1 - position } else { position });
                 }
             }
         }
@@ -94,7 +98,7 @@ impl<'all> Adder<'all> {
 
     /// Adds `group` to the Children of `site`.
     #[inline]
-    fn count(&mut self, group: &Group, site: SiteId, height: usize) -> &mut Costs {
+    fn count(&mut self, group: &Group, latency: u64, site: SiteId, height: usize) -> &mut Costs {
         let mark = &mut self.marks[site.0 as usize];
         if mark.group < self.section_start {
             mark.sum = self.sums.len() as u32;
@@ -103,6 +107,7 @@ impl<'all> Adder<'all> {
         mark.group = self.group_number;
         let costs = &mut self.sums[mark.sum as usize].costs;
         costs.children += group.cost;
+        costs.children_latency = costs.children_latency.wrapping_add(latency);
         costs.height = costs.height.max(height as u32);
         costs
     }

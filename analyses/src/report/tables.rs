@@ -47,10 +47,10 @@ fn totals(
     collected: &Collected,
     sums: &mut Vec<Sum>,
     notes: &mut Vec<String>,
-) -> Vec<Cost> {
+) -> Vec<Costs> {
     let add_up = |sums: &[Sum]| {
-        let mut totals = vec![Cost::default(); profile.header.events.len()];
-        sums.iter().for_each(|sum| totals[sum.event.index()] += sum.costs.own);
+        let mut totals = vec![Costs::default(); profile.header.events.len()];
+        sums.iter().for_each(|sum| totals[sum.event.index()] += sum.costs);
         totals
     };
     let mut totals = add_up(sums);
@@ -63,7 +63,7 @@ fn totals(
             totals = add_up(sums);
         }
     }
-    for (total, counted) in totals.iter_mut().zip(&profile.totals.events) {
+    for (total, counted) in totals.iter_mut().map(|total| &mut total.own).zip(&profile.totals.events) {
         let hidden = if plan.options.relative { Cost::default() } else { counted.hidden };
         match plan.weighing {
             Weighing::Period => *total += hidden,
@@ -71,27 +71,31 @@ fn totals(
                 total.samples = counted.shown.samples + hidden.samples;
                 total.period += if plan.options.relative { 0 } else { counted.hidden_branches };
             }
-            Weighing::Latency | Weighing::Field(_) => {
-                if hidden.samples > 0 && counted.shown.samples > 0 {
-                    notes.push("percentages are of the weight of the samples that pass the filters".into());
-                    notes.dedup();
-                }
-            }
+            Weighing::Memory | Weighing::Field(_) => {}
+        }
+    }
+    // The filters count the periods of what they hide, but know nothing else about it.
+    if plan.hides_part_of_base(profile) {
+        if matches!(plan.weighing, Weighing::Memory | Weighing::Field(_)) {
+            notes.push("percentages are of the weight of the samples that pass the filters".into());
+        } else if plan.columns.contains(&Column::Measure(Measure::Latency)) {
+            notes.push("Latency is a share of the samples that pass the filters".into());
         }
     }
     totals
 }
 
 /// The tables with their events and totals, but no rows yet.
-fn empty_tables(profile: &Profile, plan: &Plan, totals: &[Cost]) -> Result<Vec<EventTable>, Error> {
+fn empty_tables(profile: &Profile, plan: &Plan, totals: &[Costs]) -> Result<Vec<EventTable>, Error> {
     let table = |events: Vec<EventId>, group_name: Option<&str>| {
         let names = events.iter().map(|&event| &*profile.event(event).name).collect::<Vec<_>>().join(", ");
         let title = group_name.filter(|_| events.len() > 1).map(|group| format!("{group} {{ {names} }}"));
-        let totals = events.iter().map(|event| totals[event.index()]).collect();
-        EventTable { title: title.unwrap_or(names), events, totals, rows: Vec::new() }
+        let (totals, total_latencies) =
+            events.iter().map(|event| totals[event.index()]).map(|all| (all.own, all.own_latency)).unzip();
+        EventTable { title: title.unwrap_or(names), events, totals, total_latencies, rows: Vec::new() }
     };
     let sampled: Vec<EventId> =
-        (0..totals.len()).filter(|&event| totals[event].samples > 0).map(EventId::from_index).collect();
+        (0..totals.len()).filter(|&event| totals[event].own.samples > 0).map(EventId::from_index).collect();
     if let Some((over, under)) = plan.ratio {
         if let Some(&event) = [over, under].iter().find(|event| !sampled.contains(event)) {
             return Err(Error::Unanswerable(format!("--ratio: `{}` has no samples", profile.event(event).name)));
@@ -124,7 +128,7 @@ fn row(profile: &Profile, plan: &Plan, collected: &Collected, table: &EventTable
     let mut scope_cells = collected.scopes[scope.0 as usize].iter().map(|(cell, _)| cell.clone());
     let cells = plan.keys.iter().filter_map(|key| match (key.kind, key.kind.running_aspect()) {
         (_, Some(aspect)) => Some(sites.cell(profile, site, aspect)),
-        (Kind::TotalLatency(_), _) => scope_cells.next().map(|cell| match cell {
+        (Kind::TotalWeight(_), _) => scope_cells.next().map(|cell| match cell {
             Cell::Number(each) => Cell::Number(each.saturating_mul(costs[0].own.samples.into())),
             other => other,
         }),
@@ -142,7 +146,8 @@ fn leader(plan: &Plan, table: &EventTable) -> usize {
 
 pub(super) fn reaches_limit(plan: &Plan, table: &EventTable, costs: &[Costs]) -> bool {
     let leader = leader(plan, table);
-    percent(costs[leader].children.period, table.totals[leader].period) >= plan.options.percent_limit
+    let measure = if plan.options.latency { Measure::ChildrenLatency } else { Measure::Children };
+    percent(measure.of(&costs[leader]), measure.base(table, leader).unwrap_or(0)) >= plan.options.percent_limit
 }
 
 /// The costlier comes first.

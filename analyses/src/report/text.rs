@@ -127,7 +127,7 @@ impl Report {
         match &self.plan.weighing {
             Weighing::Period | Weighing::Branches => writeln!(out, "# Event count (approx.): {}", total.period)?,
             Weighing::Field(field) => writeln!(out, "# Total {}: {}", printable(field), total.period)?,
-            Weighing::Latency => {
+            Weighing::Memory => {
                 let keys: Vec<&str> = self.plan.keys.iter().map(|key| &*key.name).collect();
                 writeln!(out, "# Total weight : {}\n# Sort order   : {}", total.period, keys.join(","))?;
             }

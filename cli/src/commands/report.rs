@@ -62,6 +62,9 @@ struct RowArgs {
     /// Add columns for the shares in the kernel and in user space
     #[arg(long, alias = "showcpuutilization")]
     show_cpu_utilization: bool,
+    /// Order the rows by their share of wall-clock time; needs `perf record --latency`
+    #[arg(long)]
+    latency: bool,
     /// Nest the rows by their keys, each level with its sum
     #[arg(short = 'H', long)]
     hierarchy: bool,
@@ -240,6 +243,7 @@ impl ReportArgs {
             memory: rows.mem_mode,
             weight: rows.weight.clone(),
             ratio: rows.ratio.clone(),
+            latency: rows.latency,
             hierarchy: rows.hierarchy,
             percent_limit: rows.percent_limit,
             relative: rows.percentage == Base::Relative,

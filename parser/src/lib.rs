@@ -35,6 +35,7 @@ mod record;
 pub mod sample;
 pub mod side;
 mod stack_table;
+pub mod stat;
 pub mod tracing;
 
 pub use attr::{Attr, AttrFlags, BranchSampleFormat, ReadFormat, SampleFormat};

@@ -1,6 +1,7 @@
 //! Lists every sample as text, in the layout of `perf script`.
 
 mod branch;
+mod counts;
 mod data_source;
 mod fields;
 mod layout;
@@ -19,7 +20,7 @@ pub use branch::{branch_kind, branch_speculation};
 pub use data_source::DataSource;
 pub use fields::FieldChoice;
 use jiff::tz::TimeZone;
-use perfdig_parser::{Header, RecordKind};
+use perfdig_parser::{Header, RecordKind, stat};
 
 use self::fields::Fields;
 use self::layout::Layout;
@@ -86,6 +87,9 @@ impl Options {
 
 /// Writes the listing to `out` while the input loads. Fields that an event lacks are left out: see [`Options::check`].
 pub fn write(input: Input, options: &Options, out: &mut (impl Write + Send)) -> Result<Profile, Error> {
+    if stat::holds_counts(input.header()) {
+        return counts::write(input, options, out);
+    }
     let mut script = Script::new(input.header(), options);
     input.load(&layout::needs(&script.layouts, options), |profile, batches| script.write(profile, batches, out))
 }

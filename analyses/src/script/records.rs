@@ -16,10 +16,8 @@ const NAMESPACES: [&str; 7] = ["net", "uts", "ipc", "pid", "user", "mnt", "cgrou
 
 impl Lines<'_> {
     pub fn put_record(&mut self, side: &SideEvent, out: &mut Vec<u8>) {
-        let &SideEvent { kind, misc, name, cpu, time, .. } = side;
+        let &SideEvent { kind, misc, name, cpu, time, running: (pid, tid), .. } = side;
         if kind.is_from_kernel() {
-            let thread = self.profile.threads[side.thread];
-            let (pid, tid) = (thread.pid, thread.tid);
             let start = Start { name, pid, tid, cpu: cpu.or(Some(0)), time, kind, misc };
             self.put_start(&start, &self.script.layouts[side.event.index()], out);
         }

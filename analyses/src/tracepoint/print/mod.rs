@@ -18,7 +18,7 @@ use self::number::Number;
 use self::syntax::Parser;
 use self::tokens::Token;
 use super::c_type::parse_number;
-use super::{Field, Tracepoint};
+use super::{Field, Tracepoint, Value};
 use crate::script::put::Put;
 use crate::text::printable;
 
@@ -30,7 +30,8 @@ const MAX_CONVERSIONS: usize = 256;
 pub struct Printer {
     /// `None` if the format needs something that only the kernel has.
     template: Option<Template>,
-    fields: Vec<(String, Field)>,
+    /// Each with whether it is a `long`, which tends to be an address or a mask.
+    fields: Vec<(String, Field, bool)>,
 }
 
 #[derive(Debug)]
@@ -71,8 +72,10 @@ impl Template {
 impl Printer {
     /// Compiles the tracepoint's format.
     pub fn new(tracepoint: Tracepoint<'_>) -> Self {
-        let fields = tracepoint.fields().take(MAX_CONVERSIONS).map(|(name, field)| (name.to_owned(), field)).collect();
-        Self { template: Template::compile(tracepoint), fields }
+        let own = tracepoint.format.fields.iter().filter(|field| !field.is_common()).take(MAX_CONVERSIONS);
+        let fields =
+            own.map(|own| (own.name.clone(), Field::new(own, tracepoint.tracing), own.c_type.contains("long")));
+        Self { template: Template::compile(tracepoint), fields: fields.collect() }
     }
 
     /// Whether its text has kernel symbols, so that [`crate::Needs::symbols`] is needed.
@@ -93,8 +96,13 @@ impl Printer {
         }
         out.truncate(start);
         out.text("[FAILED TO PARSE]");
-        for (name, value) in self.fields.iter().filter_map(|(name, field)| Some((name, field.value(payload)?))) {
-            out.untrusted(format!(" {name}={value}").as_bytes());
+        for (name, field, is_long) in &self.fields {
+            let pair = match field.value(payload) {
+                Some(Value::Unsigned(number)) if *is_long => format!(" {name}={number:#x}"),
+                Some(value) => format!(" {name}={value}"),
+                None => continue,
+            };
+            out.untrusted(pair.as_bytes());
         }
     }
 }

@@ -79,7 +79,7 @@ fn main() -> Result<ExitCode> {
     let tools = work.join("tools");
     let newest_perf = options.newest_perf.as_deref().map(std::path::absolute).transpose()?;
     let programs = Programs::new(tools.clone(), newest_perf);
-    let perf = programs.find("perf")?;
+    programs.find("perf").context("the recipes need it")?;
 
     let mut recorded = Vec::new();
     for workload in WORKLOADS {
@@ -94,6 +94,7 @@ fn main() -> Result<ExitCode> {
     }
 
     let perfdig = options.perfdig.as_ref().map_or_else(build_perfdig, |path| Ok(std::path::absolute(path)?))?;
+    let perf = programs.find("newest-perf")?;
     let shell = measure::Shell { perfdig, perf, build_ids: tools.join("build-ids"), scratch: work.join("scratch") };
     let timeout = (!options.no_peers).then(|| Duration::from_secs(options.timeout.into()));
     let mut results = table::Results::default();

@@ -32,6 +32,7 @@ impl Timing {
 /// What commands run in: the same few variables, and an empty cache every time.
 pub struct Shell {
     pub perfdig: PathBuf,
+    /// The perf whose answers count.
     pub perf: PathBuf,
     /// The build-id cache that `perf record` filled.
     pub build_ids: PathBuf,

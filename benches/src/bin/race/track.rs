@@ -131,6 +131,7 @@ impl<'a> Track<'a> {
                 let entrant = Entrant::with_perf(&perf, &self.programs.fill("inferno", command)?)?;
                 vec![Entrant { name: entrant.name + " + inferno", ..entrant }]
             }
+            Peer::Other { program, .. } if self.workload.unreadable_by.contains(&program) => Vec::new(),
             Peer::Other { program, command } => alone(program, self.programs.fill(program, command)?),
             Peer::LocalFiles(command) => alone("perfdig, local files", command.into()),
         })

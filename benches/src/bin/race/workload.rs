@@ -14,6 +14,8 @@ pub struct Workload {
     runs: &'static [&'static str],
     /// perf's account of the first run, which perfdig's answers are held against.
     pub reference: &'static str,
+    /// Peers that read nothing of it and yet exit with success, which would make them the fastest.
+    pub unreadable_by: &'static [&'static str],
 }
 
 const ONE_RUN: &[&str] = &["perf.data"];
@@ -24,13 +26,16 @@ const SELF: &str = "$PERF report --stdio -n --no-inline -g none --no-children";
 const SELF_AND_CHILDREN: &str = "$PERF report --stdio -n --no-inline -g none";
 const TOTALS: &str = "$PERF report --stdio -n --sort comm";
 
-pub const DEEP: &Workload = &Workload { name: "deep-stacks", runs: TWO_RUNS, reference: SELF };
-pub const MANY: &Workload = &Workload { name: "many-processes", runs: TWO_RUNS, reference: SELF };
-pub const DWARF_C: &Workload = &Workload { name: "dwarf-c", runs: ONE_RUN, reference: SELF_AND_CHILDREN };
-pub const DWARF_RUST: &Workload = &Workload { name: "dwarf-rust", runs: ONE_RUN, reference: SELF_AND_CHILDREN };
-pub const SCHEDULER: &Workload = &Workload { name: "scheduler", runs: ONE_RUN, reference: TOTALS };
-pub const SMALL: &Workload = &Workload { name: "small", runs: ONE_RUN, reference: SELF };
-pub const LARGE_BINARY: &Workload = &Workload { name: "large-binary", runs: ONE_RUN, reference: SELF };
+const PLAIN: Workload = Workload { name: "", runs: ONE_RUN, reference: SELF, unreadable_by: &[] };
+
+pub const DEEP: &Workload = &Workload { name: "deep-stacks", runs: TWO_RUNS, ..PLAIN };
+// Debian 12's hotspot is built without zstd.
+pub const MANY: &Workload = &Workload { name: "many-processes", runs: TWO_RUNS, unreadable_by: &["hotspot"], ..PLAIN };
+pub const DWARF_C: &Workload = &Workload { name: "dwarf-c", reference: SELF_AND_CHILDREN, ..PLAIN };
+pub const DWARF_RUST: &Workload = &Workload { name: "dwarf-rust", reference: SELF_AND_CHILDREN, ..PLAIN };
+pub const SCHEDULER: &Workload = &Workload { name: "scheduler", reference: TOTALS, ..PLAIN };
+pub const SMALL: &Workload = &Workload { name: "small", ..PLAIN };
+pub const LARGE_BINARY: &Workload = &Workload { name: "large-binary", ..PLAIN };
 
 pub const WORKLOADS: [&Workload; 7] = [DEEP, MANY, DWARF_C, DWARF_RUST, SCHEDULER, SMALL, LARGE_BINARY];
 

@@ -82,8 +82,9 @@ fn compare_shares(column: &str, ours: &Shares, theirs: &Shares, tolerance: f64) 
     if ours.is_empty() {
         return Ok(());
     }
-    // perf has a row for each unnamed address, where perfdig groups them.
-    let mut named: Vec<_> = theirs.iter().filter(|(name, _)| !name.starts_with('0')).collect();
+    // perf has a row for each unnamed address, where perfdig groups them, and gives C++ templates a return type.
+    let is_comparable = |name: &str| !(name.starts_with('0') || name.contains('<') && name.contains(' '));
+    let mut named: Vec<_> = theirs.iter().filter(|(name, _)| is_comparable(name)).collect();
     named.sort_by(|a, b| b.1.total_cmp(a.1).then(a.0.cmp(b.0)));
     for (name, &expected) in named.into_iter().take(TOP) {
         let share = ours.get(name).copied().unwrap_or(0.0);

@@ -69,8 +69,9 @@ pub fn folded(text: &mut dyn BufRead) -> Result<Answer> {
 
 pub fn flame_graph(svg: &mut dyn BufRead) -> Result<Answer> {
     let svg = io::read_to_string(svg)?;
-    let count = Regex::new(r"([\d,]+) samples")?.captures(&svg).context("the graph gives no sample count")?;
-    Ok(Answer { samples: Some(count[1].replace(',', "").parse()?), ..Answer::default() })
+    let count = Regex::new(r"([0-9]+) samples")?;
+    let root = count.captures_iter(&svg).filter_map(|count| count[1].parse().ok()).max();
+    Ok(Answer { samples: root, ..Answer::default() })
 }
 
 /// A pprof profile, whose first two values are the count and the period.
@@ -138,7 +139,10 @@ fn for_each_line(text: &mut dyn BufRead, mut visit: impl FnMut(&str) -> Result<(
     Ok(())
 }
 
+/// Adds to a function's share. The newest perf prints parameter lists, which perfdig leaves out.
 fn add(shares: &mut Shares, name: &str, amount: f64) {
+    let name = name.replace("(anonymous namespace)", "");
+    let name = name.split('(').next().unwrap_or_default();
     *shares.entry(name.into()).or_default() += amount;
 }
 

@@ -40,8 +40,8 @@ pub(super) struct Architecture {
     pub code_mask: u64,
     /// Whether return addresses may carry a signature in their top bits.
     pub signs_addresses: bool,
-    /// Whether functions save registers below the stack pointer, where no dump reaches.
-    pub saves_below_sp: bool,
+    /// Whether the word at the stack pointer is always the caller's stack pointer.
+    pub has_back_chain: bool,
     /// Where, in words from a frame pointer, the caller's is. The return address follows it.
     pub frame_record: Option<i64>,
     /// Whether a frame record is always at its frame's top, so that it gives the caller's stack pointer.
@@ -94,7 +94,7 @@ const X86_64: Architecture = Architecture {
     cfa_above_sp: 0,
     code_mask: u64::MAX,
     signs_addresses: false,
-    saves_below_sp: false,
+    has_back_chain: false,
     frame_record: Some(0),
     frame_record_is_on_top: true,
     signal_frames: &[SignalFrame {
@@ -263,7 +263,7 @@ const PPC64LE: Architecture = Architecture {
     sp: 1,
     fp: 31,
     link: Some(65),
-    saves_below_sp: true,
+    has_back_chain: true,
     frame_record: None,
     signal_frames: &[],
     ..X86_64

@@ -2,6 +2,9 @@
 
 use super::architecture::Register;
 
+pub(super) const SP: Register = 13;
+const THUMB_FP: Register = 7;
+
 /// Compilers mix other work into prologues and epilogues, but not this much.
 const READ_AHEAD: usize = 48;
 
@@ -10,11 +13,11 @@ pub(super) enum Progress {
     /// This many bytes will be taken before the next call or jump. In a function's body that is none.
     Entering {
         to_reserve: i64,
-        /// A register that will be set from the stack pointer, and how far above its last value it will point.
+        /// A register that will be set from the stack pointer, and how far from its present value it will point.
         frame_pointer: Option<(Register, i64)>,
     },
-    /// The function returns after giving back this many bytes.
-    Leaving { to_release: i64 },
+    /// The function returns with its stack pointer this many bytes above the present value of `base`.
+    Leaving { base: Register, to_release: i64 },
     /// The code does not say.
     Unknown,
 }
@@ -28,6 +31,10 @@ enum Effect {
     Return(i64),
     /// Sets `r7` or `r11` to the stack pointer plus this.
     SetFramePointer(Register, i64),
+    /// Adds to `r7`, as Thumb code does before it copies that to the stack pointer.
+    MoveFramePointer(i64),
+    /// Copies `r7` to the stack pointer.
+    RestoreSp,
     /// Calls or jumps, where the table holds unless it is a tail call.
     Leave,
     /// Changes the stack pointer by an amount that is not in the instruction.
@@ -35,12 +42,18 @@ enum Effect {
     Nothing,
 }
 
-/// `code` starts at the next instruction to run, which is at `address`.
-pub(super) fn progress(code: &[u8], address: u64) -> Progress {
-    // Samples do not say which instruction set was running. Most Arm instructions have the condition "always".
-    let words = code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
-    if address.is_multiple_of(4) && words.clone().take(12).filter(|word| word >> 28 == 0xe).count() >= 6 {
-        return follow(words.map(arm_effect));
+/// Samples do not say which instruction set was running. Most Arm instructions have a top half that is rare in Thumb
+/// code: the condition "always", and then arithmetic, a load, a store, a push or a pop.
+pub(super) fn looks_like_thumb(code: &[u8]) -> bool {
+    let words = code.as_chunks::<4>().0;
+    let is_arm = |word: &&[u8; 4]| matches!(u32::from_le_bytes(**word) >> 16, 0xe000..0xe600 | 0xe92d | 0xe8bd);
+    10 * words.iter().filter(is_arm).count() < 3 * words.len()
+}
+
+/// `code` starts at the next instruction to run.
+pub(super) fn progress(code: &[u8], is_thumb: bool) -> Progress {
+    if !is_thumb {
+        return follow(code.as_chunks().0.iter().map(|&word| arm_effect(u32::from_le_bytes(word))));
     }
     let mut halves = code.as_chunks().0.iter().map(|&half| u32::from(u16::from_le_bytes(half)));
     follow(std::iter::from_fn(|| {
@@ -51,22 +64,23 @@ pub(super) fn progress(code: &[u8], address: u64) -> Progress {
 
 /// Conditional branches are passed over, since the frame is the same whichever way they go.
 fn follow(effects: impl Iterator<Item = Effect>) -> Progress {
-    let (mut moved, mut frame_pointer, mut has_popped) = (0, None, false);
+    let (mut base, mut moved, mut fp_moved, mut frame_pointer, mut has_popped) = (SP, 0, 0, None, false);
     for effect in effects.take(READ_AHEAD) {
         match effect {
             Effect::Move(bytes) => moved += bytes,
             Effect::PopLink(bytes) => (moved, has_popped) = (moved + bytes, true),
             Effect::SetFramePointer(register, offset) => frame_pointer = Some((register, moved + offset)),
-            Effect::Return(bytes) => return Progress::Leaving { to_release: moved + bytes },
-            Effect::Leave if has_popped => return Progress::Leaving { to_release: moved },
+            Effect::MoveFramePointer(bytes) => fp_moved += bytes,
+            Effect::Return(bytes) => return Progress::Leaving { base, to_release: moved + bytes },
+            Effect::Leave if has_popped => return Progress::Leaving { base, to_release: moved },
             Effect::Leave => break,
-            Effect::Unknown if moved < 0 || frame_pointer.is_some() => break,
+            Effect::RestoreSp | Effect::Unknown if moved < 0 || frame_pointer.is_some() => break,
+            Effect::RestoreSp => (base, moved) = (THUMB_FP, fp_moved),
             Effect::Unknown => return Progress::Unknown,
             Effect::Nothing => {}
         }
     }
-    let frame_pointer = frame_pointer.map(|(register, offset)| (register, offset - moved));
-    Progress::Entering { to_reserve: -moved, frame_pointer }
+    if base == SP { Progress::Entering { to_reserve: -moved, frame_pointer } } else { Progress::Unknown }
 }
 
 fn push(registers: u32) -> Effect {
@@ -130,6 +144,8 @@ fn narrow_thumb_effect(code: u32) -> Effect {
         0xb080..0xb100 => Effect::Move(-4 * i64::from(code & 0x7f)),
         0xa800..0xb000 => add_to_sp(code >> 8 & 7, 4 * i64::from(code & 0xff)),
         0x466f => add_to_sp(7, 0),
+        0x3700..0x3800 => Effect::MoveFramePointer((code & 0xff).into()),
+        0x46bd => Effect::RestoreSp,
         0x4770 => Effect::Return(0),
         // `bx` and `blx`; a trap; `b`.
         0x4700..0x4800 | 0xde00..0xdf00 | 0xe000.. => Effect::Leave,
@@ -151,6 +167,8 @@ fn wide_thumb_effect(code: u32) -> Effect {
         () if is(0xffff_0fff, 0xf85d_0b04) => pop(1 << (code >> 12 & 0xf)),
         () if is(0xfbef_8000, 0xf10d_0000) => add_to_sp(register, rotated.into()),
         () if is(0xfbef_8000, 0xf1ad_0000) => add_to_sp(register, -i64::from(rotated)),
+        () if is(0xfbef_8f00, 0xf107_0700) => Effect::MoveFramePointer(rotated.into()),
+        () if is(0xfbff_8f00, 0xf207_0700) => Effect::MoveFramePointer(immediate.into()),
         () if is(0xfbff_8000, 0xf20d_0000) => add_to_sp(register, immediate.into()),
         () if is(0xfbff_8000, 0xf2ad_0000) => add_to_sp(register, -i64::from(immediate)),
         // `bl` and `blx`; `b`; a jump through a table.

@@ -102,6 +102,12 @@ impl<'data, S: UnwindSection<Slice<'data>>> Section<S> {
             Some(rule) => self.recovery(&rule)?,
         };
         let cfa = match row.cfa() {
+            // A leaf may have saved the frame pointer below the stack pointer, where no dump reaches.
+            CfaRule::RegisterAndOffset { register: base, .. }
+                if architecture.has_back_chain && register(*base) == Some(architecture.fp) =>
+            {
+                Cfa::Expression([gimli::DW_OP_breg0.0 + architecture.sp, 0, gimli::DW_OP_deref.0].into())
+            }
             &CfaRule::RegisterAndOffset { register: base, offset } => Cfa::Offset(register(base)?, offset),
             CfaRule::Expression(expression) => Cfa::Expression(self.program(expression)?),
         };

@@ -19,11 +19,14 @@ const ENTRY_CODE_LENGTH: u64 = 160;
 /// Assembly in C libraries that calls a thread's first function, and may have no table to say so.
 const THREAD_STARTS: [&str; 6] = ["_start", "_start_c", "clone", "__clone", "clone3", "__clone3"];
 
-/// The first functions on Go's stacks, whose tables claim that they have callers.
+/// Parts of the names that linkers give to the jumps that they add among functions.
+const LINKER_STUBS: [&str; 5] = [".plt_call.", ".plt_branch.", ".long_branch.", "_veneer", "Thunk_"];
+
+/// The first functions on the stacks of Go's runtime, whose tables claim that they have callers.
 const GO_STACK_STARTS: [&str; 6] = ["goexit", "mstart", "rt0_go", "clone", "mcall", "morestack"];
 
 /// Functions of Go's runtime that move to another stack, which only their frame pointers show.
-const GO_STACK_SWITCHES: [&str; 4] = ["systemstack", "asmcgocall", "nanotime1", "walltime"];
+const GO_STACK_SWITCHES: [&str; 5] = ["systemstack", "asmcgocall", "nanotime1", "walltime", "time.now"];
 
 /// `push {lr}`, with which the header of 32-bit Arm's stubs begins.
 const ARM_PUSH_LINK: &[u8] = b"\x04\xe0\x2d\xe5";
@@ -72,6 +75,7 @@ impl Site<'_> {
         rule = rule.or_else(|| self.is_at_entry(tables, address).then_some(Rule::End(StackEnd::Root)));
         Some(rule.unwrap_or_else(|| match self.name() {
             Some(name) if THREAD_STARTS.contains(&&*name) && !self.is_interrupted => Rule::End(StackEnd::Root),
+            Some(name) if LINKER_STUBS.iter().any(|part| name.contains(part)) => self.frameless(0),
             _ => self.without_table(&code[position..]),
         }))
     }
@@ -102,21 +106,24 @@ impl Site<'_> {
 
     /// Recognises the code that returns from a signal handler by its instructions.
     fn signal_trampoline(&self, code: &[u8], position: usize) -> Option<Rule> {
+        let next = position + usize::from(!self.is_interrupted);
         self.architecture.signal_frames.iter().find_map(|frame| {
             frame.trampolines.iter().find_map(|trampoline| {
-                let (next, furthest) =
-                    if self.is_interrupted { (position, trampoline.len()) } else { (position + 1, 0) };
-                let run = (0..=furthest.min(next)).find(|run| code[next - run..].starts_with(trampoline))?;
+                // A thread that is in the system call is already past its instruction.
+                let furthest = if self.is_interrupted { trampoline.len().min(next) } else { 0 };
+                let run = (0..=furthest).find(|run| code[next - run..].starts_with(trampoline))?;
+                let is_next_function = run > 0 && self.binary.symbol(self.place).is_some_and(|it| it.offset == 0);
                 // One of i386's begins with a pop.
                 let popped = if run > 0 && self.is_x86() && trampoline[0] == 0x58 { 4 } else { 0 };
-                Some(Rule::Row(Row::of_signal_frame(self.architecture, frame, popped)))
+                (!is_next_function).then(|| Rule::Row(Row::of_signal_frame(self.architecture, frame, popped)))
             })
         })
     }
 
     fn in_go_runtime(&self) -> Option<Rule> {
         let name = self.name()?;
-        let name = name.strip_prefix("runtime.")?.trim_end_matches(".abi0");
+        let name =
+            name.strip_prefix("runtime.").or(name.starts_with("time.").then_some(&name))?.trim_end_matches(".abi0");
         if GO_STACK_STARTS.contains(&name) {
             return Some(Rule::End(StackEnd::Root));
         }

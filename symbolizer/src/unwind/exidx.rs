@@ -4,11 +4,10 @@
 
 use super::StackEnd;
 use super::architecture::Register;
-use super::arm_code::{self, Progress};
+use super::arm_code::{self, Progress, SP};
 use super::image::Image;
 use super::rule::{Cfa, Recovery, Row, Rule};
 
-const SP: Register = 13;
 const LINK: Register = 14;
 const PC: Register = 15;
 
@@ -16,15 +15,20 @@ const PC: Register = 15;
 const CANNOT_UNWIND: u32 = 1;
 const IS_COMPACT: u32 = 1 << 31;
 
+/// How many bytes on each side of an instruction are read to tell its instruction set.
+const NEARBY: u64 = 128;
+
 /// The rule at `address`, if the tables have one.
 pub(super) fn rule(image: &Image, address: u64, is_interrupted: bool) -> Option<Rule> {
     let index = image.exidx.as_ref()?;
     let word = |address| image.architecture.read_word(image.bytes_from(address)).map(|word| word as u32);
     let entry_at = |position: u64| index.start + 8 * position;
-    let (mut low, mut high) = (0, (index.end - index.start) / 8);
+    let start_of = |position| Some(target(entry_at(position), word(entry_at(position))?) & !1);
+    let count = (index.end - index.start) / 8;
+    let (mut low, mut high) = (0, count);
     while low < high {
         let middle = low + (high - low) / 2;
-        if target(entry_at(middle), word(entry_at(middle))?) & !1 <= address { low = middle + 1 } else { high = middle }
+        if start_of(middle)? <= address { low = middle + 1 } else { high = middle }
     }
     let second = entry_at(low.checked_sub(1)?) + 4;
     let instructions = match word(second)? {
@@ -35,7 +39,13 @@ pub(super) fn rule(image: &Image, address: u64, is_interrupted: bool) -> Option<
     let Some(row) = instructions.and_then(|instructions| interpret(&instructions)) else {
         return Some(Rule::End(StackEnd::Corrupt));
     };
-    Some(Rule::Row(if is_interrupted { adjust(row, image, address) } else { row }))
+    if !is_interrupted || row.is_signal_frame {
+        return Some(Rule::Row(row));
+    }
+    let end = if low < count { start_of(low)? } else { u64::MAX };
+    let nearby = start_of(low - 1)?.max(address.saturating_sub(NEARBY)) & !3..end.clamp(address, address + NEARBY);
+    let is_thumb = !address.is_multiple_of(4) || arm_code::looks_like_thumb(image.bytes(&nearby));
+    Some(Rule::Row(adjust(row, arm_code::progress(image.bytes_from(address), is_thumb))))
 }
 
 /// Follows a signed offset of 31 bits that is stored at `address`.
@@ -124,16 +134,15 @@ fn unsigned_leb128(bytes: &mut impl Iterator<Item = u8>) -> Option<i64> {
 }
 
 /// A table describes only a function's body, while samples also land where its frame is half built.
-fn adjust(mut row: Row, image: &Image, address: u64) -> Row {
-    let is_from_sp = matches!(row.cfa, Cfa::Offset(SP, _));
-    let size = match (arm_code::progress(image.bytes_from(address), address), &row.cfa) {
-        _ if row.is_signal_frame => return row,
-        (Progress::Leaving { to_release }, _) => to_release,
-        (Progress::Entering { to_reserve, .. }, &Cfa::Offset(_, size)) if is_from_sp => size - to_reserve,
-        (Progress::Entering { to_reserve, frame_pointer: Some((register, above_sp)) }, &Cfa::Offset(base, size))
+fn adjust(mut row: Row, progress: Progress) -> Row {
+    let size = match (progress, &row.cfa) {
+        (Progress::Leaving { base: SP, to_release }, _) => to_release,
+        (Progress::Leaving { base, to_release }, _) => return Row { cfa: Cfa::Offset(base, to_release), ..row },
+        (Progress::Entering { to_reserve, .. }, &Cfa::Offset(SP, size)) => size - to_reserve,
+        (Progress::Entering { frame_pointer: Some((register, above_sp)), .. }, &Cfa::Offset(base, size))
             if register == base =>
         {
-            size + above_sp - to_reserve
+            size + above_sp
         }
         _ => return row,
     };

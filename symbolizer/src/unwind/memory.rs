@@ -49,7 +49,7 @@ impl Dump<'_> {
     #[inline]
     pub fn saved(&self, address: u64, current: Known, architecture: &Architecture) -> Known {
         // Compilers do not tell the table when an epilogue pops a register, which leaves its slot below the dump.
-        let is_restored = self.start.wrapping_sub(address).wrapping_sub(1) < 256 && !architecture.saves_below_sp;
+        let is_restored = self.start.wrapping_sub(address).wrapping_sub(1) < 256;
         if is_restored { current } else { self.word(address, architecture) }
     }
 }
@@ -87,6 +87,7 @@ pub(super) struct Evaluator<'work> {
     pub process: Process<'work>,
     pub dump: Dump<'work>,
     pub registers: &'work RegisterFile,
+    pub is_signal_frame: bool,
 }
 
 impl Evaluator<'_> {
@@ -109,7 +110,11 @@ impl Evaluator<'_> {
             &Recovery::At(offset) => read(cfa.wrapping_add_signed(offset)),
             &Recovery::Is(offset) => Ok(cfa.wrapping_add_signed(offset)),
             &Recovery::In(other) => self.registers.get(other),
-            Recovery::AtExpression(program) => read(self.run(program, Some(cfa))?),
+            Recovery::AtExpression(program) => match (self.run(program, Some(cfa))?, register) {
+                // After a realigned frame has been left, GCC's table still finds the frame pointer through itself.
+                (address, Some(register)) if address >= cfa && !self.is_signal_frame => self.registers.get(register),
+                (address, _) => read(address),
+            },
             Recovery::IsExpression(program) => self.run(program, Some(cfa)),
         }
     }

@@ -89,7 +89,9 @@ impl Row {
     /// Where the frame pointer points, from the CFA, if the function has stored a frame record.
     pub fn frame_record(&self, architecture: &Architecture) -> Option<i64> {
         match (self.recovery(architecture.fp)?, &self.return_address) {
-            (&Recovery::At(fp), &Recovery::At(link)) if link.wrapping_sub(fp) == architecture.word.into() => Some(fp),
+            (&Recovery::At(fp), &Recovery::At(link)) if link.wrapping_sub(fp) == i64::from(architecture.word) => {
+                Some(fp)
+            }
             _ => None,
         }
     }

@@ -186,7 +186,12 @@ impl Walk<'_> {
         self.catch_up(&frame);
         let Rule::Row(row) = self.cache.rule(id) else { return Err(StackEnd::Corrupt) };
         let before = self.others.file.clone();
-        let evaluator = Evaluator { process: self.process, dump: self.dump, registers: &before };
+        let evaluator = Evaluator {
+            process: self.process,
+            dump: self.dump,
+            registers: &before,
+            is_signal_frame: row.is_signal_frame,
+        };
         let cfa = match row.cfa {
             // The frame pointer points at the function's frame record, whose place the row gives.
             Cfa::Offset(base, _) if base == architecture.sp && !self.knows_sp(&frame) => {

@@ -1,0 +1,203 @@
+//! The flame graph and the page of a comparison.
+//!
+//! A frame is as wide as its cost before and after together. Widths then still add up, and code that vanished keeps
+//! its place.
+
+use std::io::{self, Write};
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::colours::Colour;
+use super::graph::{Cast, Change, DEFAULT_MIN_WIDTH, Graph, Nodes, merging_note, period_at};
+use super::labels::{Kind, Label, LabelId, Labels};
+use super::page::{Columns, write_html};
+use super::svg::write_svg;
+use super::tree::CallTree;
+use super::units::Unit;
+use crate::diff::{self, Candidate, Comparison, Estimate, Measure, Row, Verdict};
+use crate::profile::{Cost, FunctionKind, Id};
+use crate::text::{count_of, printable};
+
+/// Costs can be fractions, and a tree's widths cannot. Both sides together get this many steps.
+const WHOLE_WIDTH: u64 = 1 << 40;
+
+const UNCHANGED: Colour = Colour::hex(0xdddcd9);
+const WORSE: Colour = Colour::hex(0xf4665c);
+const BETTER: Colour = Colour::hex(0x58a0f2);
+/// How much of the full colour goes to a frame that changed only through what it calls.
+const THROUGH_CALLEES: f64 = 0.28;
+/// A change of this fraction or more gets the full colour.
+const LARGE_CHANGE: f64 = 0.5;
+
+/// Writes the differential flame graph as SVG. Only changes beyond noise are coloured.
+pub fn write_diff_flame_graph(comparison: &Comparison, out: &mut impl Write) -> io::Result<()> {
+    let mut graph = Difference::new(comparison).graph(|_| false);
+    graph.notes.splice(..0, notes(comparison));
+    write_svg(&graph, out)
+}
+
+/// Writes the HTML report of a comparison.
+pub fn write_diff_page(comparison: &Comparison, out: &mut impl Write) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct ComparedRow {
+        label: u32,
+        own: Change,
+        total: Option<Change>,
+    }
+    let difference = Difference::new(comparison);
+    let graph = difference.graph(|_| true);
+    let row = |(row, &label): (&Row, &LabelId)| ComparedRow {
+        label: graph.cast.row(label),
+        own: change(comparison, &row.self_cost, row.self_cost.verdict),
+        total: row.children.map(|total| change(comparison, &total, total.verdict)),
+    };
+    let rows: Vec<ComparedRow> = comparison.rows.iter().zip(&difference.by_row).map(row).collect();
+    let [before, after] = comparison.runs.map(|runs| count_of(runs as u64, "run"));
+    let facts = [("Before", format!("{before} before")), ("After", format!("{after} after"))];
+    let page = serde_json::json!({
+        "title": graph.title, "facts": facts, "notes": notes(comparison), "graph": graph, "rows": rows,
+    });
+    write_html(&graph.title, &page, Columns::default(), out)
+}
+
+fn notes(comparison: &Comparison) -> Vec<String> {
+    comparison.notes.iter().map(|note| printable(note).into_owned()).collect()
+}
+
+/// The stacks of all runs in one tree.
+struct Difference<'a> {
+    comparison: &'a Comparison,
+    labels: Labels,
+    by_row: Vec<LabelId>,
+    tree: CallTree,
+    /// For each run, what ends in each node.
+    own: Vec<Vec<Measure>>,
+}
+
+impl<'a> Difference<'a> {
+    fn new(comparison: &'a Comparison) -> Self {
+        let mut labels = Labels::default();
+        let by_row: Vec<LabelId> = comparison.rows.iter().zip(0..).map(|row| labels.intern(label(row))).collect();
+        let (mut steps, mut paths, mut threads) = (Vec::new(), Vec::new(), HashMap::default());
+        comparison.for_each_path(|path| {
+            let start = steps.len();
+            if !path.thread.is_empty() {
+                let known = threads.get(path.thread).copied();
+                let thread = known.unwrap_or_else(|| labels.intern(Label::new(path.thread, Kind::Thread)));
+                known.is_none().then(|| threads.insert(path.thread.to_owned(), thread));
+                steps.push(thread);
+            }
+            steps.extend(path.is_truncated.then_some(LabelId::TRUNCATED));
+            steps.extend(path.rows.iter().rev().map(|&row| by_row[row as usize]));
+            paths.push((start..steps.len(), path.run, path.measure));
+        });
+        let steps_per_cost = WHOLE_WIDTH as f64 / (comparison.total.before + comparison.total.after);
+        let weighed = paths.iter().map(|(range, run, measure)| {
+            let runs_of_side = comparison.runs[usize::from(*run >= comparison.runs[0])];
+            let period = (measure.cost / runs_of_side as f64 * steps_per_cost) as u64;
+            (steps[range.clone()].iter().copied(), Cost { samples: measure.samples, period })
+        });
+        let (tree, ends) = CallTree::merge(&labels, weighed, period_at(DEFAULT_MIN_WIDTH, WHOLE_WIDTH));
+        let mut own = vec![vec![Measure::default(); tree.nodes.len()]; comparison.runs.iter().sum()];
+        paths.iter().zip(ends).for_each(|(&(_, run, measure), end)| own[run][end as usize] += measure);
+        Self { comparison, labels, by_row, tree, own }
+    }
+
+    /// `includes` tells which rows' labels to list though no frame has them.
+    fn graph(&self, includes: impl Fn(&LabelId) -> bool) -> Graph {
+        let Self { comparison, tree, .. } = self;
+        let used = tree.nodes.iter().map(|node| node.label).chain(self.by_row.iter().copied().filter(includes));
+        let mut cast = Cast::new(&self.labels, used);
+        cast.legend = vec![
+            ("slower or new", WORSE),
+            ("slower in callees", UNCHANGED.towards(WORSE, THROUGH_CALLEES)),
+            (no_change(comparison), UNCHANGED),
+            ("faster in callees", UNCHANGED.towards(BETTER, THROUGH_CALLEES)),
+            ("faster or gone", BETTER),
+        ];
+        Graph {
+            title: format!("What changed in {}", printable(&comparison.event)),
+            subtitle: printable(&comparison.headline()).into_owned(),
+            notes: merging_note(tree, period_at(DEFAULT_MIN_WIDTH, WHOLE_WIDTH)).into_iter().collect(),
+            unit: match comparison.unit {
+                diff::Unit::Nanoseconds => Unit::Nanoseconds,
+                diff::Unit::Count => Unit::Count("events".into()),
+                diff::Unit::Samples => Unit::Samples,
+            },
+            is_icicle: false,
+            is_reversed: false,
+            nodes: Nodes::new(tree, &cast),
+            cast,
+            changes: Some(self.changes()),
+        }
+    }
+
+    fn changes(&self) -> Vec<Change> {
+        let Self { comparison, tree, .. } = self;
+        let mut row_of = vec![None; self.labels.len()];
+        self.by_row.iter().enumerate().for_each(|(row, label)| row_of[label.index()] = Some(row));
+        let row = |node: usize| row_of[tree.nodes[node].label.index()];
+        let judge = |runs: &[Vec<Measure>]| {
+            let candidate = |node| Candidate { row: row(node), by_run: runs.iter().map(|run| run[node]).collect() };
+            comparison.judge(&(0..tree.nodes.len()).map(candidate).collect::<Vec<_>>())
+        };
+        let totals = judge(&self.own.iter().map(|run| tree.sum_up(run.clone())).collect::<Vec<_>>());
+        let node_change = |(node, (own, total)): (usize, (&Estimate, &Estimate))| {
+            let of_function = row(node).map_or(Verdict::Unclear, |row| comparison.rows[row].self_cost.verdict);
+            frame_change(comparison, own, total, of_function)
+        };
+        let mut changes: Vec<Change> = judge(&self.own).iter().zip(&totals).enumerate().map(node_change).collect();
+        // Only the total is judged with the shared change left in.
+        changes[0] = change(comparison, &comparison.total, comparison.total.verdict);
+        changes
+    }
+}
+
+fn label((row, index): (&Row, u32)) -> Label {
+    let name = row.label();
+    let function = if name.starts_with('[') { FunctionKind::Unknown } else { FunctionKind::Symbol };
+    let binary = printable(row.dso.as_deref().unwrap_or_default()).into_owned();
+    Label { binary, namesake: index, ..Label::new(&name, Kind::of(function, row.origin)) }
+}
+
+fn no_change(comparison: &Comparison) -> &'static str {
+    if comparison.shared.verdict.is_change() { "like the rest" } else { "within noise" }
+}
+
+fn full_colour(verdict: Verdict) -> Colour {
+    if verdict.is_worse() { WORSE } else { BETTER }
+}
+
+fn change(comparison: &Comparison, estimate: &Estimate, verdict: Verdict) -> Change {
+    let size = estimate.own_fraction().map_or(1.0, |fraction| (fraction.abs() / LARGE_CHANGE).min(1.0));
+    let (text, colour) = match verdict {
+        Verdict::Unclear => (no_change(comparison), UNCHANGED),
+        _ => (verdict.name(), UNCHANGED.towards(full_colour(verdict), 0.6 + 0.4 * size)),
+    };
+    let &Estimate { before, after, interval, .. } = estimate;
+    Change { before, after, interval, is_change: verdict.is_change(), verdict: text.into(), colour }
+}
+
+/// The costs are the frame's totals. Its colour is strong if its own code changed, and pale if only its callees did.
+fn frame_change(comparison: &Comparison, own: &Estimate, total: &Estimate, of_function: Verdict) -> Change {
+    // Once a function is known to have changed, a plain interval is enough to tell in which of its frames.
+    let [low, high] = own.own_interval;
+    let own_verdict = match of_function {
+        Verdict::Slower | Verdict::New if low > 0.0 && !own.verdict.is_change() => of_function,
+        Verdict::Faster | Verdict::Gone if high < 0.0 && !own.verdict.is_change() => of_function,
+        _ => own.verdict,
+    };
+    let whole = change(comparison, total, total.verdict);
+    match (total.verdict, own_verdict) {
+        (Verdict::New | Verdict::Gone, _) | (Verdict::Unclear, Verdict::Unclear) => whole,
+        (_, Verdict::Unclear) => {
+            let colour = UNCHANGED.towards(full_colour(total.verdict), THROUGH_CALLEES);
+            Change { verdict: format!("{} in callees", whole.verdict), colour, ..whole }
+        }
+        _ => {
+            let Change { verdict, colour, .. } = change(comparison, own, own_verdict);
+            Change { verdict: format!("{verdict} in its own code"), colour, is_change: true, ..whole }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+// A sortable table of functions. Rows are made as they scroll into view.
+
+import { button, html, swatch } from "../dom.js";
+import { MERGED } from "../tree.js";
+
+/** @import {Cast, Column, Rows} from "../types.js" */
+
+const ROWS_AT_ONCE = 40;
+const NAME_COLUMN = "Function";
+const BINARY_COLUMN = "Binary";
+
+/** Whether a label stands for code, and not for a thread or a marker. @param {Cast} cast @param {number} label */
+export function isFunction({ kinds }, label) {
+  return label > MERGED && kinds[label] !== "thread" && kinds[label] !== "truncated";
+}
+
+/** @param {Column} column @param {number} label */
+function numberCell({ text, bar, colour }, label) {
+  const tint = colour?.(label);
+  const cell = html(
+    "td",
+    { class: "number" },
+    tint ? html("mark", { style: `background:${tint}` }, text(label)) : text(label),
+  );
+  if (bar) cell.style.setProperty("--bar", `${(100 * bar(label)).toFixed(1)}%`);
+  return cell;
+}
+
+export class FunctionTable {
+  #head = html("tr");
+  #body = html("tbody");
+  #nameTitle;
+  #hasBinaries;
+  /** @type {{cast: Cast, rows: Rows} | undefined} */
+  #shown;
+  /** @type {number[]} */
+  #order = [];
+  /** The title of the column that gives the order, if the user chose one. */
+  #sortedBy = "";
+  #isFlipped = false;
+  #marked = -1;
+  element = html("div", { class: "table" }, html("table", {}, html("thead", {}, this.#head), this.#body));
+
+  /** @param {(label: number) => void} onChoice @param {string} [nameTitle] With a title of its own, it is a side table. */
+  constructor(onChoice, nameTitle = NAME_COLUMN) {
+    this.#nameTitle = nameTitle;
+    this.#hasBinaries = nameTitle === NAME_COLUMN;
+    const rowOf = (/** @type {globalThis.Event} */ { target }) => /** @type {Element} */ (target).closest("tr");
+    const choose = (/** @type {HTMLTableRowElement | null} */ row) => row && onChoice(this.#order[row.sectionRowIndex]);
+    this.#body.addEventListener("click", (event) => choose(rowOf(event)));
+    this.#body.addEventListener("keydown", (event) => {
+      const step = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, Enter: 0 }[event.key];
+      if (step === undefined) return;
+      event.preventDefault();
+      const index = Math.max(0, Math.min(this.#order.length - 1, (rowOf(event)?.sectionRowIndex ?? 0) + step));
+      if (index >= this.#body.rows.length) this.#addRows();
+      this.#body.rows[index].focus();
+      // Choosing replaces a side table's rows, so there it takes Enter.
+      if (this.#hasBinaries || !step) choose(this.#body.rows[index]);
+    });
+    this.element.addEventListener("scroll", () => {
+      const { scrollTop, clientHeight, scrollHeight } = this.element;
+      if (scrollTop + 2 * clientHeight > scrollHeight) this.#addRows();
+    });
+  }
+
+  /** The label in the first row. */
+  get first() {
+    return this.#order[0] ?? -1;
+  }
+
+  /** @param {Cast} cast @param {Rows} rows */
+  show(cast, rows) {
+    const hadFocus = this.#body.contains(document.activeElement);
+    this.#shown = { cast, rows };
+    const sortedBy = this.#sortedBy || rows.columns[0].title;
+    const headings = [...rows.columns, { title: this.#nameTitle, hint: "" }];
+    if (this.#hasBinaries) headings.push({ title: BINARY_COLUMN, hint: "" });
+    const column = rows.columns.find(({ title }) => title === sortedBy);
+    const texts = sortedBy === BINARY_COLUMN ? cast.binaries : cast.names;
+    const keys = new Float64Array(cast.names.length);
+    if (column) for (const label of rows.labels) keys[label] = column.key(label);
+    this.#order = rows.labels.toSorted(
+      (left, right) =>
+        keys[right] - keys[left] || (texts[left] < texts[right] ? -1 : Number(texts[left] > texts[right])),
+    );
+    if (this.#isFlipped) this.#order.reverse();
+    const direction = Boolean(column) === this.#isFlipped ? "ascending" : "descending";
+    this.#head.replaceChildren(
+      ...headings.map(({ title, hint }, index) => {
+        const kind = index < rows.columns.length ? "number" : title === BINARY_COLUMN ? "binary" : "name";
+        const sort = button(title, () => this.#sort(title, title === sortedBy, index), { title: hint });
+        return html("th", { class: kind, "aria-sort": title === sortedBy ? direction : "none" }, sort);
+      }),
+    );
+    this.#body.replaceChildren();
+    this.element.scrollTop = 0;
+    this.#addRows();
+    if (hadFocus) this.#body.rows[0]?.focus();
+  }
+
+  /** Highlights a label's row, and makes it the one that Tab stops at. @param {number} label */
+  mark(label) {
+    this.#marked = label;
+    const rows = [...this.#body.rows];
+    const marked = rows.find((_, index) => this.#order[index] === label);
+    for (const row of rows) {
+      row.setAttribute("aria-current", String(row === marked));
+      row.tabIndex = row === (marked ?? rows[0]) ? 0 : -1;
+    }
+  }
+
+  /** @param {string} title @param {boolean} wasSorted @param {number} index */
+  #sort(title, wasSorted, index) {
+    [this.#sortedBy, this.#isFlipped] = [title, wasSorted && !this.#isFlipped];
+    if (this.#shown) this.show(this.#shown.cast, this.#shown.rows);
+    this.#head.querySelectorAll("button")[index].focus();
+  }
+
+  #addRows() {
+    if (!this.#shown) return;
+    const { cast, rows } = this.#shown;
+    const made = this.#body.rows.length;
+    for (const label of this.#order.slice(made, made + ROWS_AT_ONCE)) {
+      const [name, binary] = [cast.names[label], cast.binaries[label]];
+      const inlined = cast.kinds[label] === "inlined" ? html("span", { class: "muted" }, " (inlined)") : "";
+      const cells = rows.columns.map((column) => numberCell(column, label));
+      cells.push(html("td", { class: "name", title: name }, swatch(cast.colours[label]), name, inlined));
+      if (this.#hasBinaries) cells.push(html("td", { class: "binary muted", title: binary }, binary));
+      this.#body.append(html("tr", {}, ...cells));
+    }
+    this.mark(this.#marked);
+  }
+}

@@ -1,0 +1,45 @@
+// Replaces an SVG file's still picture with a live flame graph that fills the window.
+
+import { byId, html, svg } from "./dom.js";
+import { FlameGraph, legend } from "./flame.js";
+import { diffFrames, profileFrames } from "./frames.js";
+import { Search } from "./search.js";
+import { svgPainter } from "./svg-painter.js";
+import { makeTree } from "./tree.js";
+
+/** @import {Graph} from "./types.js" */
+
+/** @param {Graph} graph */
+function liveGraph(graph) {
+  const { cast, unit, nodes, changes } = graph;
+  const tree = makeTree(nodes.depths, nodes.labels);
+  const refresh = () => {
+    if (diff) flame.frames = diff.frames();
+    flame.matches = search.matches(cast);
+    search.showShare(flame.frames, flame.matches);
+    flame.draw();
+  };
+  const diff = changes && diffFrames(graph, changes, tree, refresh);
+  const frames = diff?.frames() ?? {
+    ...profileFrames(cast, unit, tree, nodes, graph.isReversed),
+    starts: nodes.starts,
+  };
+  const [flame, search] = [new FlameGraph(svgPainter, frames, graph.isIcicle), new Search(refresh)];
+  const heading = html("div", { class: "heading" }, html("h1", {}, graph.title), html("p", {}, graph.subtitle));
+  const notes = graph.notes.map((note) => html("p", {}, `Note: ${note}`));
+  const element = html(
+    "div",
+    { class: "window" },
+    html("header", {}, heading, flame.resetButton, diff?.control ?? "", search.element),
+    flame.element,
+    html("footer", {}, legend(cast), ...notes),
+  );
+  return { element, flame };
+}
+
+const { element: liveElement, flame: liveFlame } = liveGraph(JSON.parse(byId("data").textContent));
+byId("still").replaceWith(svg("foreignObject", { width: "100%", height: "100%" }, liveElement));
+document.documentElement.removeAttribute("viewBox");
+document.documentElement.classList.add("live");
+liveFlame.draw();
+liveFlame.element.focus();

@@ -1,0 +1,145 @@
+// The data that the Rust code writes, and the shapes that the scripts share. Only the type checker reads this file.
+
+/**
+ * Ascending sizes, each with the text that follows a number of that size.
+ * @typedef {[number, string][]} Unit
+ */
+
+/**
+ * What frames stand for. A label is an index into these lists.
+ * @typedef {object} Cast
+ * @property {string[]} names
+ * @property {string[]} binaries
+ * @property {("all" | "merged" | "truncated" | "thread" | "user" | "kernel" | "jit" | "inlined" | "unnamed")[]} kinds
+ * @property {string[]} colours
+ * @property {[string, string][]} legend Meanings with their colours.
+ */
+
+/**
+ * A cost on both sides of a comparison.
+ * @typedef {object} Change
+ * @property {number} before
+ * @property {number} after
+ * @property {[number, number]} interval Of the difference, at 95% confidence.
+ * @property {boolean} isChange
+ * @property {string} verdict
+ * @property {string} colour
+ */
+
+/**
+ * @typedef {object} Graph
+ * @property {string} title
+ * @property {string} subtitle
+ * @property {string[]} notes
+ * @property {Unit} unit
+ * @property {boolean} isIcicle
+ * @property {boolean} isReversed
+ * @property {Cast} cast
+ * @property {Record<"depths" | "labels" | "starts" | "weights" | "own" | "samples", number[]>} nodes
+ * @property {Change[] | null} changes
+ */
+
+/** @typedef {number[] | Float64Array | Uint32Array} Numbers */
+
+/**
+ * Nodes in depth-first order. The descendants of a node are those after it and before its end.
+ * @typedef {{labels: Numbers, depths: Numbers, parents: Uint32Array, ends: Uint32Array}} Tree
+ */
+
+/**
+ * For each node: the weight through it, the weight that ends in it, and the samples through it.
+ * @typedef {{weights: Numbers, own: Numbers, samples: Numbers}} Sums
+ */
+
+/**
+ * All that a flame graph shows.
+ * @typedef {object} Frames
+ * @property {Cast} cast
+ * @property {Tree} tree
+ * @property {Numbers} weights
+ * @property {Numbers} [starts] The weight to the left of each node. Without it, children are packed to the left.
+ * @property {(node: number) => string} colour
+ * @property {(node: number) => string[][]} describe Rows of a heading and values.
+ */
+
+/**
+ * A frame on the screen. Its node is -1 if it stands for neighbours that are each too narrow to draw.
+ * @typedef {{node: number, depth: number, x: number, width: number}} Box
+ * @typedef {Box & {y: number, colour: string, text: string, isFaint: boolean, isMarked: boolean}} StyledBox
+ */
+
+/**
+ * @typedef {object} Painter
+ * @property {Element} element
+ * @property {(boxes: StyledBox[], width: number, height: number) => void} paint
+ */
+
+/**
+ * One event of a page. Numbers in brackets are positions among the page's columns.
+ * @typedef {object} PackedEvent
+ * @property {string} name
+ * @property {Unit} unit
+ * @property {string | null} merging
+ * @property {{start: string, slice: number, slices: number} | null} axis
+ * @property {string[]} lanes
+ * @property {number[]} nodes [depths, labels]
+ * @property {number[]} cells [cells in each slot, steps from node to node, samples, weights, sites]
+ * @property {number[]} edges [callers, callees, weights]
+ */
+
+/**
+ * Samples summed by slot (a lane's slice of time), node and site. `firsts` has each slot's first cell.
+ * @typedef {{firsts: Uint32Array, nodes: Numbers, samples: Numbers, weights: Numbers, sites: Numbers}} Cells
+ * @typedef {{callers: Numbers, callees: Numbers, weights: Numbers}} Edges
+ * @typedef {Omit<PackedEvent, "cells" | "edges"> & {slices: number, tree: Tree, cells: Cells, edges: Edges}} Event
+ */
+
+/**
+ * Slices from `from` up to `to`, of these lanes or, if there are none, of all.
+ * @typedef {{from: number, to: number, lanes: Set<number>}} Selection
+ */
+
+/**
+ * @typedef {object} Heading
+ * @property {string} title
+ * @property {[string, string][]} facts
+ * @property {string[]} notes
+ */
+
+/**
+ * @typedef {{path: string, warning: string | null, lines: Record<number, string>}} Listing
+ * @typedef {{sites: [label: number, file: number, line: number][][] | null, files: Record<number, Listing>}} Source
+ * @typedef {Heading & Source & {cast: Cast, events: PackedEvent[]}} ProfilePage
+ * @typedef {{label: number, own: Change, total: Change | null}} ComparedRow
+ * @typedef {Heading & {graph: Graph, rows: ComparedRow[]}} DiffPage
+ */
+
+/**
+ * A column of numbers or words about labels.
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {string} hint
+ * @property {(label: number) => number} key Sorts it.
+ * @property {(label: number) => string} text
+ * @property {(label: number) => number} [bar] From 0 to 1.
+ * @property {(label: number) => string | undefined} [colour]
+ */
+
+/**
+ * Labels, with the columns that describe them. The first column gives the order.
+ * @typedef {{labels: number[], columns: Column[]}} Rows
+ */
+
+/**
+ * What a page shows of one event or comparison, under the current filters.
+ * @typedef {object} View
+ * @property {Cast} cast
+ * @property {Element[]} above What stands above the flame graph.
+ * @property {Element[]} controls For the flame graph's toolbar.
+ * @property {() => string} remark What was merged.
+ * @property {() => Frames} frames
+ * @property {() => Rows} functions
+ * @property {(label: number) => {summary: string, callers: Rows, callees: Rows, source: Element | null}} detail
+ */
+
+export {};

@@ -1,0 +1,258 @@
+//! Loads samples for a picture: what each weighs, and which thread's frame it goes under.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use foldhash::HashMap;
+use perfdig_parser::{Event, SampleFormat};
+
+use super::labels::{Kind, Label, LabelId, Labels};
+use super::units::Unit;
+use crate::error::Error;
+use crate::folded::stacks_include_thread;
+use crate::input::Input;
+use crate::needs::Needs;
+use crate::profile::{Batch, Cost, EventId, Id, NameId, Profile, Sample, ThreadId};
+use crate::tally::{Group, Tally};
+use crate::text::{count_of, printable};
+use crate::tracepoint::{Field, FieldKind, Tracepoint};
+
+/// What makes a frame wide.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Weight {
+    /// The events that the samples stand for, as in the report.
+    #[default]
+    Period,
+    /// The number of samples.
+    Samples,
+    /// The cost that `perf record -W` and `perf mem` note with each sample.
+    Latency,
+    /// A number in a tracepoint's payload.
+    Field(String),
+}
+
+impl FromStr for Weight {
+    type Err = std::convert::Infallible;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Ok(match name {
+            "period" => Self::Period,
+            "samples" => Self::Samples,
+            "latency" => Self::Latency,
+            field => Self::Field(field.into()),
+        })
+    }
+}
+
+/// Which threads share a root frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Threads {
+    /// Those with one name.
+    #[default]
+    Name,
+    /// None.
+    Split,
+    /// Those of one process.
+    Process,
+    /// All, and there is no such frame.
+    Merge,
+}
+
+/// What to load.
+#[derive(Clone, Debug)]
+pub struct Sampling {
+    /// What makes a frame wide.
+    pub weight: Weight,
+    /// Which threads share a root frame.
+    pub threads: Threads,
+    /// Whether inlined functions get frames.
+    pub inlined: bool,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self { weight: Weight::default(), threads: Threads::default(), inlined: true }
+    }
+}
+
+/// As much of a sample's thread as its root frame depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Owner {
+    thread: ThreadId,
+    name: NameId,
+}
+
+/// One sample, for the views that show time.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub time: Option<u64>,
+    pub weight: u64,
+    /// Its position in [`Weighed::groups`].
+    pub group: u32,
+    pub thread: ThreadId,
+}
+
+/// A loaded profile, whose groups have the chosen weight in place of the period.
+pub(super) struct Weighed {
+    pub profile: Profile,
+    pub groups: Vec<Group<Owner>>,
+    /// In time order; empty unless asked for.
+    pub moments: Vec<Moment>,
+    /// The events that have any weight, in the header's order. There is at least one.
+    pub events: Vec<EventId>,
+    /// What the user must know beyond the profile's own notes.
+    pub notes: Vec<String>,
+    sampling: Sampling,
+}
+
+/// What a view needs beyond summed stacks.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extras {
+    pub moments: bool,
+    pub lines: bool,
+}
+
+impl Weighed {
+    pub fn load(input: Input, sampling: &Sampling, extras: Extras) -> Result<Self, Error> {
+        let needs = Needs {
+            inlined: sampling.inlined,
+            lines: extras.lines,
+            details: sampling.weight == Weight::Latency,
+            payloads: matches!(sampling.weight, Weight::Field(_)),
+            ..Needs::stacks()
+        };
+        let (mut tally, mut moments, mut negative) = (Tally::default(), Vec::new(), 0);
+        let profile = input.load(&needs, |profile, batches| {
+            let scale = Scale::new(profile, &sampling.weight);
+            for batch in batches {
+                for (row, sample) in batch.samples.iter().enumerate() {
+                    let Some(weight) = scale.weigh(batch, row, &sample) else { continue };
+                    negative += u64::from(weight < 0);
+                    let weight = u64::try_from(weight).unwrap_or(0);
+                    let group = tally.add(&sample, sampling.threads.owner(&sample), Cost::of(weight)) as u32;
+                    if extras.moments {
+                        moments.push(Moment { time: sample.time, weight, group, thread: sample.thread });
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        let groups = tally.into_groups();
+        let mut totals = vec![0_u128; profile.header.events.len()];
+        groups.iter().for_each(|group| totals[group.event.index()] += u128::from(group.cost.period));
+        let events: Vec<EventId> = profile.sampled_events().filter(|event| totals[event.index()] > 0).collect();
+        if events.is_empty() {
+            return Err(Error::Unanswerable(why_nothing(&profile, &sampling.weight, groups.is_empty())));
+        }
+        let negative =
+            (negative > 0).then(|| format!("a negative weight counts as 0, in {}", count_of(negative, "sample")));
+        Ok(Self { profile, groups, moments, events, notes: negative.into_iter().collect(), sampling: sampling.clone() })
+    }
+
+    pub fn unit(&self, event: EventId) -> Unit {
+        match &self.sampling.weight {
+            Weight::Period if self.profile.counts_nanoseconds(event) => Unit::Nanoseconds,
+            Weight::Period => Unit::Count("events".into()),
+            Weight::Samples => Unit::Samples,
+            Weight::Latency => Unit::Count("of latency".into()),
+            Weight::Field(name) if name.contains("bytes") => Unit::Bytes,
+            Weight::Field(name) => Unit::Count(format!("of {}", printable(name))),
+        }
+    }
+
+    /// The root frame of each group, if there are such frames.
+    pub fn roots(&self, labels: &mut Labels) -> Vec<Option<LabelId>> {
+        let (profile, mut known) = (&self.profile, HashMap::default());
+        // A process goes by the name of its first thread, if that is known.
+        let leaders = profile.threads.iter().filter(|thread| thread.pid == thread.tid);
+        let leaders: HashMap<i32, NameId> = leaders.map(|thread| (thread.pid, thread.name)).collect();
+        let name = |Owner { thread, name }| match self.sampling.threads {
+            Threads::Name => Some(profile.settled_name(name).to_owned()),
+            Threads::Split => Some(format!("{} (tid {})", profile.settled_name(name), profile.threads[thread].tid)),
+            Threads::Process => {
+                let pid = profile.threads[thread].pid;
+                Some(format!("{} (pid {pid})", leaders.get(&pid).map_or("process", |&name| profile.settled_name(name))))
+            }
+            Threads::Merge => None,
+        };
+        let mut label = |owner| name(owner).map(|name| labels.intern(Label::new(&name, Kind::Thread)));
+        let has_root: Vec<bool> = profile.header.events.iter().map(|event| !stacks_include_thread(event)).collect();
+        let root = |group: &Group<Owner>| {
+            has_root[group.event.index()].then(|| *known.entry(group.key).or_insert_with(|| label(group.key)))?
+        };
+        self.groups.iter().map(root).collect()
+    }
+
+    /// A sample's time, unless it has none or one that the recorder made up.
+    pub fn time_of(&self, moment: &Moment) -> Option<u64> {
+        let (first, last) = self.profile.totals.time_range?;
+        moment.time.filter(|time| (first..=last).contains(time))
+    }
+}
+
+impl Threads {
+    #[inline]
+    fn owner(self, sample: &Sample) -> Owner {
+        match self {
+            Self::Name => Owner { name: sample.name, ..Owner::default() },
+            Self::Split => Owner { thread: sample.thread, name: sample.name },
+            Self::Process => Owner { thread: sample.thread, ..Owner::default() },
+            Self::Merge => Owner::default(),
+        }
+    }
+}
+
+/// How the samples of each event are weighed; `None` for events that lack the weight.
+struct Scale(Vec<Option<Reading>>);
+
+enum Reading {
+    Period,
+    One,
+    Latency,
+    Field(Field),
+}
+
+impl Scale {
+    fn new(profile: &Profile, weight: &Weight) -> Self {
+        let has_latency = SampleFormat::WEIGHT | SampleFormat::WEIGHT_STRUCT;
+        let reading = |(index, event): (usize, &Event)| match weight {
+            Weight::Period => Some(Reading::Period),
+            Weight::Samples => Some(Reading::One),
+            Weight::Latency => event.attr.sample_type.intersects(has_latency).then_some(Reading::Latency),
+            Weight::Field(name) => numbers(profile, EventId::from_index(index))
+                .find_map(|(other, field)| (other == name).then_some(Reading::Field(field))),
+        };
+        Self(profile.header.events.iter().enumerate().map(reading).collect())
+    }
+
+    #[inline]
+    fn weigh(&self, batch: &Batch, row: usize, sample: &Sample) -> Option<i128> {
+        match self.0[sample.event.index()].as_ref()? {
+            Reading::Period => Some(sample.period.into()),
+            Reading::One => Some(1),
+            Reading::Latency => batch.details.get(row).map(|detail| detail.weight.into()),
+            Reading::Field(field) => field.integer(batch.payloads.get(row)).map(i128::from),
+        }
+    }
+}
+
+/// The numbers in an event's payload, with their names.
+fn numbers(profile: &Profile, event: EventId) -> impl Iterator<Item = (&str, Field)> {
+    let fields = Tracepoint::of(&profile.header, event).into_iter().flat_map(|tracepoint| tracepoint.fields());
+    fields.filter(|(_, field)| matches!(field.kind(), FieldKind::Signed | FieldKind::Unsigned))
+}
+
+fn why_nothing(profile: &Profile, weight: &Weight, lacks_weight: bool) -> String {
+    let was_sampled = profile.totals.events.iter().any(|event| event.recorded.samples > 0);
+    match weight {
+        _ if !was_sampled => "the recording has no samples to draw".into(),
+        _ if profile.sampled_events().next().is_none() => "no samples pass the filters".into(),
+        Weight::Latency if lacks_weight => "the samples have no latency; record with `perf record -W`".into(),
+        Weight::Field(name) if lacks_weight => {
+            let fields = profile.sampled_events().flat_map(|event| numbers(profile, event)).map(|(name, _)| name);
+            let choices: BTreeSet<&str> = fields.chain(["period", "samples"]).collect();
+            format!("the samples have no number called `{name}`; they have {}", Vec::from_iter(choices).join(", "))
+        }
+        _ => "every sample weighs 0; try --weight samples".into(),
+    }
+}

@@ -53,7 +53,11 @@ impl Worker {
         let mut finder = FrameFinder::new(table, &mut self.cache);
         let mut draft = Draft { rows: SampleColumns::with_capacity(share.samples.len()), ..Draft::default() };
         let needs_extras = needs.details || needs.branches || needs.payloads || needs.registers;
-        for (row, pending) in share.samples.iter().enumerate() {
+        let sampled = finder.find_sampled(share.samples.iter().map(|pending| {
+            let record = run.record(pending.record as usize);
+            (space_of(machine, &pending.context, record.mode(), record.mode()), record.mode(), record.ip)
+        }));
+        for (row, (pending, frame)) in share.samples.iter().zip(sampled).enumerate() {
             let record = run.record(pending.record as usize);
             let (context, mode) = (&pending.context, record.mode());
             draft.rows.push(&Sample {
@@ -64,7 +68,7 @@ impl Worker {
                 cpu: record.cpu,
                 mode,
                 period: pending.period.unwrap_or(record.period),
-                frame: finder.find(space_of(machine, context, mode, mode), mode, record.ip, false),
+                frame,
                 stack: StackId::default(),
             });
             if needs.stacks == StackNeed::None && !needs_extras {

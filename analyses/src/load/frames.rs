@@ -13,6 +13,10 @@ use crate::profile::{Binary, BinaryId, Frame, FrameId, Id, Mapping, MappingId, O
 const NEW: u32 = 1 << 31;
 const UNMAPPED: u32 = u32::MAX;
 const CACHE_BITS: u32 = 15;
+const REGION_BITS: u32 = 9;
+/// Addresses this close share a place in the cache of regions.
+const REGION_GRAIN_BITS: u32 = 19;
+const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// What tells frames apart. `mapping` is the machine's index.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,7 +79,7 @@ fn describe(binary: &Arc<symbolizer::Binary>, header: &Header) -> Binary {
     let name = identity.short_name();
     // perf knows a module by its path only if the table of build ids lists it.
     let goes_by_name = matches!(identity.kind, BinaryKind::Module { .. })
-        && !header.features.build_ids.iter().any(|entry| entry.path == identity.path);
+        && !header.features.build_ids.iter().any(|entry| entry.path == identity.path && entry.mode != CpuMode::User);
     let path = if goes_by_name { name.clone() } else { String::from_utf8_lossy(&identity.path).into_owned() };
     Binary { path, name, build_id: identity.build_id, origin, symbols: None, files: Some(binary.clone()) }
 }
@@ -92,15 +96,14 @@ struct Slot {
 pub(super) struct FrameCache {
     slots: Box<[Slot; 1 << CACHE_BITS]>,
     /// The version of a space, a range in it, and the mapping there.
-    regions: [(u32, Range<u64>, u32); 4],
-    next_region: usize,
+    regions: [(u32, Range<u64>, u32); 1 << REGION_BITS],
 }
 
 impl Default for FrameCache {
     fn default() -> Self {
         let slots = vec![Slot { address: 0, tag: u32::MAX, frame: FrameId::default() }; 1 << CACHE_BITS];
         let slots = slots.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
-        Self { slots, regions: Default::default(), next_region: 0 }
+        Self { slots, regions: std::array::from_fn(|_| Default::default()) }
     }
 }
 
@@ -120,8 +123,7 @@ impl<'run> FrameFinder<'run> {
     #[inline]
     pub fn find(&mut self, space: Space<'_>, mode: CpuMode, address: u64, is_return_address: bool) -> FrameId {
         let tag = space.version() << 4 | (mode as u32) << 1 | u32::from(is_return_address);
-        let index =
-            ((address ^ u64::from(tag) << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
+        let index = ((address ^ u64::from(tag) << 20).wrapping_mul(SPREAD) >> (64 - CACHE_BITS)) as usize;
         let slot = &self.cache.slots[index];
         if slot.address == address && slot.tag == tag {
             return slot.frame;
@@ -134,13 +136,38 @@ impl<'run> FrameFinder<'run> {
         frame
     }
 
+    /// Finds many sampled addresses. They are too varied for the cache, and in one short loop the processor can wait
+    /// for several places of the table at once.
+    pub fn find_sampled<'space>(
+        &mut self,
+        sampled: impl Iterator<Item = (Space<'space>, CpuMode, u64)>,
+    ) -> Vec<FrameId> {
+        let key = |(space, mode, address)| FrameKey {
+            address,
+            mapping: self.mapping(space, address),
+            mode,
+            is_return_address: false,
+        };
+        let keys: Vec<FrameKey> = sampled.map(key).collect();
+        let mut frames: Vec<FrameId> =
+            keys.iter().map(|key| *self.table.frames.get(key).unwrap_or(&FrameId(NEW))).collect();
+        frames
+            .iter_mut()
+            .zip(keys)
+            .filter(|(frame, _)| frame.0 == NEW)
+            .for_each(|(frame, key)| *frame = self.stand_in(key));
+        frames
+    }
+
     fn search(&mut self, space: Space<'_>, mode: CpuMode, address: u64, is_return_address: bool) -> FrameId {
         let key = FrameKey { address, mapping: self.mapping(space, address), mode, is_return_address };
-        self.table.frames.get(&key).copied().unwrap_or_else(|| {
-            *self.new.entry(key).or_insert_with(|| {
-                self.new_keys.push(key);
-                FrameId(NEW | (self.new_keys.len() - 1) as u32)
-            })
+        self.table.frames.get(&key).copied().unwrap_or_else(|| self.stand_in(key))
+    }
+
+    fn stand_in(&mut self, key: FrameKey) -> FrameId {
+        *self.new.entry(key).or_insert_with(|| {
+            self.new_keys.push(key);
+            FrameId(NEW | (self.new_keys.len() - 1) as u32)
         })
     }
 
@@ -148,17 +175,16 @@ impl<'run> FrameFinder<'run> {
         self.mapping(space, address) != UNMAPPED
     }
 
+    #[inline]
     fn mapping(&mut self, space: Space<'_>, address: u64) -> u32 {
-        let cache = &mut *self.cache;
-        let known =
-            cache.regions.iter().find(|(version, range, _)| *version == space.version() && range.contains(&address));
-        if let Some(&(_, _, mapping)) = known {
-            return mapping;
+        let slot = (address >> REGION_GRAIN_BITS ^ u64::from(space.version()) << 40).wrapping_mul(SPREAD)
+            >> (64 - REGION_BITS);
+        let (version, range, mapping) = &mut self.cache.regions[slot as usize];
+        if *version != space.version() || !range.contains(&address) {
+            let (found_range, found) = space.find_region(address);
+            (*version, *range, *mapping) = (space.version(), found_range, found.map_or(UNMAPPED, |found| found.index));
         }
-        let Some((range, mapping)) = space.find_region(address) else { return UNMAPPED };
-        cache.next_region = (cache.next_region + 1) % cache.regions.len();
-        cache.regions[cache.next_region] = (space.version(), range, mapping.index);
-        mapping.index
+        *mapping
     }
 
     pub fn finish(self) -> NewFrames {

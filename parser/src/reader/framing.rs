@@ -8,9 +8,11 @@ use crate::record::{Record, RecordKind};
 
 const HEADER_SIZE: usize = 8;
 /// The bytes that one guess at a record's start serves.
-const SHARE: usize = 256 << 10;
+const SHARE: usize = 128 << 10;
 /// One thread follows this many chains of records at once, so that their waits for memory overlap.
-const LANES: usize = 8;
+const LANES: usize = 16;
+/// How far into a sample its key fields usually reach.
+const KEY_REACH: u64 = 47;
 /// This many plausible headers in a row are taken for the start of a record.
 const CHAIN_LENGTH: usize = 8;
 /// The longest record that can be held, payload included. Real tracing data stays under 10 MB.
@@ -175,7 +177,16 @@ impl Framed {
 
 /// Follows each lane to its end.
 fn follow(lanes: &mut [Lane], block: &[u8], header: &Header) {
-    while lanes.iter_mut().fold(false, |is_any_open, lane| lane.step(block, header) | is_any_open) {}
+    loop {
+        // Asking for all the lanes' next bytes in one short loop lets the processor fetch them together.
+        let byte = |position: u64| block.get(position as usize).copied().unwrap_or(0);
+        std::hint::black_box(
+            lanes.iter().fold(0, |sum, lane| sum ^ byte(lane.framed.end) ^ byte(lane.framed.end + KEY_REACH)),
+        );
+        if !lanes.iter_mut().fold(false, |is_any_open, lane| lane.step(block, header) | is_any_open) {
+            return;
+        }
+    }
 }
 
 /// The first of `starts` at which several sound records follow each other.

@@ -35,16 +35,22 @@ impl Mapping {
 pub(super) struct Regions(OrdMap<u64, (u64, u32)>);
 
 impl Regions {
-    fn find(&self, address: u64) -> Option<(Range<u64>, u32)> {
-        let (&start, &(end, mapping)) = self.0.get_prev(&address)?;
-        (address < end).then_some((start..end, mapping))
+    /// The region that holds `address`, or the gap that it is in.
+    fn find(&self, address: u64) -> (Range<u64>, Option<u32>) {
+        match self.0.get_prev(&address) {
+            Some((&start, &(end, mapping))) if address < end => (start..end, Some(mapping)),
+            before => {
+                let gap_end = self.0.get_next(&address).map_or(u64::MAX, |(&start, _)| start);
+                (before.map_or(0, |(_, &(end, _))| end)..gap_end, None)
+            }
+        }
     }
 
     /// Covers `range` with `mapping`, or with nothing. What was there keeps its parts on either side.
     /// Returns whether anything changed.
     pub fn replace(&mut self, range: Range<u64>, mapping: Option<u32>) -> bool {
-        let is_there = |(old, old_mapping): (Range<u64>, u32)| Some(old_mapping) == mapping && old.end >= range.end;
-        if range.is_empty() || self.find(range.start).is_some_and(is_there) {
+        let (old, old_mapping) = self.find(range.start);
+        if range.is_empty() || (old_mapping == mapping && old.end >= range.end) {
             return false;
         }
         let mut below = range.end;
@@ -96,24 +102,27 @@ impl<'machine> Space<'machine> {
 
     /// The mapping that `address` was in.
     pub fn find(&self, address: u64) -> Option<&'machine Mapping> {
-        self.find_region(address).map(|(_, mapping)| mapping)
+        self.find_region(address).1
     }
 
-    /// The mapping that `address` was in, with a range around the address for which the answer is the same.
-    pub fn find_region(&self, address: u64) -> Option<(Range<u64>, &'machine Mapping)> {
-        let resolve = |(range, index): (Range<u64>, u32)| (range, &self.mappings[index as usize]);
-        let only_here = |mapping| (address..address.saturating_add(1), mapping);
-        match self.maps.regions.find(address).map(resolve) {
-            Some(found) if self.maps.jit.0.is_empty() || !may_hold_jit_code(found.1) => Some(found),
-            None if self.maps.image.is_some() => self.image_at(address).map(only_here),
-            under => self.maps.jit.find(address).map(resolve).or(under).map(|(_, mapping)| only_here(mapping)),
+    /// The same, with a range around the address for which the answer holds.
+    pub fn find_region(&self, address: u64) -> (Range<u64>, Option<&'machine Mapping>) {
+        let resolve =
+            |(range, index): (Range<u64>, Option<u32>)| (range, index.map(|index| &self.mappings[index as usize]));
+        let (range, found) = resolve(self.maps.regions.find(address));
+        let within = |other: &Range<u64>| range.start.max(other.start)..range.end.min(other.end);
+        match self.maps.image.filter(|_| found.is_none()).map(|image| &self.mappings[image as usize]) {
+            Some(image) if image.addresses.contains(&address) => (within(&image.addresses), Some(image)),
+            // The recorded range leaves out some code, such as the text that runs only at boot; its symbols know better.
+            Some(image) => {
+                (address..address.saturating_add(1), image.binary.symbol(image.place(address)).map(|_| image))
+            }
+            None if self.maps.jit.0.is_empty() || !found.is_none_or(may_hold_jit_code) => (range, found),
+            None => {
+                let (jit_range, code) = resolve(self.maps.jit.find(address));
+                (within(&jit_range), code.or(found))
+            }
         }
-    }
-
-    fn image_at(&self, address: u64) -> Option<&'machine Mapping> {
-        let image = &self.mappings[self.maps.image? as usize];
-        // The recorded range leaves out some code, such as the text that runs only at boot; its symbols know better.
-        (image.addresses.contains(&address) || image.binary.symbol(image.place(address)).is_some()).then_some(image)
     }
 }
 

@@ -52,7 +52,7 @@ fn sift(matcher: &Matcher<'_>, profile: &Profile, batch: &mut Batch) -> Totals {
         if let Some(time) = sample.time.filter(|&time| time < MADE_UP_TIMES) {
             (first, last) = (first.min(time), last.max(time));
         }
-        match matcher.judge(profile, &sample) {
+        match matcher.judge(profile, &sample, || batch.payloads.get(row)) {
             Verdict::Shown => {
                 event.shown += cost;
                 totals.stack_ends[profile.stacks.end(sample.stack) as usize] += 1;

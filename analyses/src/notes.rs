@@ -122,7 +122,7 @@ fn remedy(end: StackEnd) -> &'static str {
         StackEnd::NoUnwindTable => "reached code with no unwind table or frame pointer",
         StackEnd::Corrupt => "ran into a junk frame pointer, unwind table or stack",
         StackEnd::DepthLimit => "reached the depth limit (raise the sysctl kernel.perf_event_max_stack)",
-        StackEnd::UserPartLost => "never got their deferred user part",
+        StackEnd::UserPartLost => "lack their user part, which the kernel could not supply",
         StackEnd::Recorded | StackEnd::Root => "are whole",
     }
 }

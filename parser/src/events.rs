@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::attr::Attr;
+use crate::attr::{Attr, SampleFormat};
 use crate::cursor::Endian;
 use crate::event_names::name_from_attr;
 use crate::record::RecordKind;
@@ -22,17 +22,31 @@ pub struct Event {
     /// What a count is multiplied by for display.
     pub scale: f64,
     pub(crate) name_was_recorded: bool,
+    pub(crate) wraps_off_cpu_time: bool,
     pub(crate) layout: Layout,
 }
 
 impl Event {
+    /// The name of the event of `perf record --off-cpu`, whose periods are nanoseconds spent blocked.
+    pub const OFF_CPU_TIME: &str = "offcpu-time";
+
     /// An event with no ids, named after its attr.
     pub fn new(attr: Attr) -> Self {
         let (name, layout) = (name_from_attr(&attr), Layout::new(&attr));
-        Self { name, attr, ids: Vec::new(), unit: String::new(), scale: 1.0, name_was_recorded: false, layout }
+        Self {
+            name,
+            attr,
+            ids: Vec::new(),
+            unit: String::new(),
+            scale: 1.0,
+            name_was_recorded: false,
+            wraps_off_cpu_time: false,
+            layout,
+        }
     }
 
     pub(crate) fn rename(&mut self, name: String) {
+        self.wraps_off_cpu_time = name == Self::OFF_CPU_TIME && self.attr.samples(SampleFormat::RAW);
         (self.name, self.name_was_recorded) = (name, true);
     }
 }

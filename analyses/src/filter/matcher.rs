@@ -8,6 +8,7 @@ use regex::Regex;
 use super::{Filter, find_events};
 use crate::error::Error;
 use crate::profile::{EventId, Function, Id, Profile, Sample};
+use crate::tracepoint::{BindError, BoundPredicate, Predicate, Tracepoint};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verdict {
@@ -29,6 +30,8 @@ pub(crate) struct Matcher<'filter> {
     filter: &'filter Filter,
     events: Vec<EventId>,
     windows: Option<Vec<RangeInclusive<u64>>>,
+    /// The test of fields for each event that has them.
+    fields: Option<Vec<Option<BoundPredicate>>>,
     /// Whether any test needs the tables below.
     tests_rows: bool,
     names: Vec<bool>,
@@ -38,6 +41,22 @@ pub(crate) struct Matcher<'filter> {
 
 fn allows<T: PartialEq>(list: &[T], value: &T) -> bool {
     list.is_empty() || list.contains(value)
+}
+
+fn bind(predicate: &Predicate, header: &Header) -> Result<Vec<Option<BoundPredicate>>, Error> {
+    let mut complaint = "--filter tests the fields of tracepoints, and the recording has none".to_owned();
+    let mut bound = Vec::new();
+    for event in (0..header.events.len()).map(EventId::from_index) {
+        bound.push(match Tracepoint::of(header, event).map(|tracepoint| predicate.bind(tracepoint)).transpose() {
+            Ok(bound) => bound,
+            Err(BindError::Mismatch(why)) => return Err(Error::Usage(why)),
+            Err(missing) => {
+                complaint = missing.to_string();
+                None
+            }
+        });
+    }
+    if bound.iter().any(Option::is_some) { Ok(bound) } else { Err(Error::Unanswerable(complaint)) }
 }
 
 impl<'filter> Matcher<'filter> {
@@ -61,8 +80,9 @@ impl<'filter> Matcher<'filter> {
         let events: Vec<_> = filter.events.iter().map(|name| find_events(header, name)).collect::<Result<_, _>>()?;
         let lists = [&filter.comms, &filter.dsos, &filter.symbols].iter().any(|list| !list.is_empty());
         let tests_rows = lists || !filter.pids.is_empty() || !filter.tids.is_empty() || filter.tests_stacks();
+        let fields = filter.fields.as_ref().map(|predicate| bind(predicate, header)).transpose()?;
         let (names, threads, functions) = Default::default();
-        Ok(Self { filter, events: events.concat(), windows, tests_rows, names, threads, functions })
+        Ok(Self { filter, events: events.concat(), windows, fields, tests_rows, names, threads, functions })
     }
 
     /// Tests the rows that are new since the last call.
@@ -94,10 +114,17 @@ impl<'filter> Matcher<'filter> {
             && self.windows.as_ref().zip(time).is_none_or(|(windows, time)| windows.iter().any(|w| w.contains(&time)))
     }
 
-    #[inline]
-    pub fn judge(&self, profile: &Profile, sample: &Sample) -> Verdict {
+    #[inline(always)]
+    pub fn judge<'batch>(&self, profile: &Profile, sample: &Sample, payload: impl FnOnce() -> &'batch [u8]) -> Verdict {
+        let passes_fields = |by_event: &Vec<Option<BoundPredicate>>| {
+            by_event
+                .get(sample.event.index())
+                .and_then(Option::as_ref)
+                .is_some_and(|test| test.test(profile, sample, payload()))
+        };
         if !allows(&self.events, &sample.event)
             || !self.is_in_window(sample.time, sample.cpu)
+            || !self.fields.as_ref().is_none_or(passes_fields)
             || (self.filter.hide_unresolved && !profile.function_at(sample.frame).is_named())
         {
             Verdict::Discarded

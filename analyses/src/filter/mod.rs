@@ -11,6 +11,7 @@ use regex::Regex;
 use crate::error::Error;
 use crate::needs::{Needs, StackNeed};
 use crate::profile::{EventId, Id};
+use crate::tracepoint::Predicate;
 
 /// Which samples to keep. An empty list or `None` keeps all.
 ///
@@ -34,6 +35,8 @@ pub struct Filter {
     pub cpus: Option<CpuList>,
     /// Stretches of time.
     pub times: Option<TimeWindows>,
+    /// A test of tracepoint fields. Events that lack the fields are dropped.
+    pub fields: Option<Predicate>,
     /// Keeps stacks with a function or binary that matches.
     pub focus: Option<Regex>,
     /// Drops stacks with a function or binary that matches.
@@ -54,6 +57,7 @@ impl Filter {
         let mut needs = needs.clone();
         needs.symbols |= self.tests_stacks() || self.hide_unresolved || !self.symbols.is_empty();
         needs.symbols |= needs.inlined || needs.lines;
+        needs.payloads |= self.fields.is_some();
         if self.tests_stacks() {
             needs.stacks = needs.stacks.max(StackNeed::Passing);
         }

@@ -69,7 +69,7 @@ impl<'run> StackBuilder<'_, 'run> {
         let (mut mode, mut space) = (CpuMode::User, self.space(CpuMode::User));
         // The first address of each mode is where that code was interrupted. The others are return addresses.
         let mut is_first = true;
-        let (mut leaf_caller, mut inserted) = (None, 0);
+        let (mut leaf_caller, mut inserted) = (None::<u64>, 0);
         for word in chain {
             match ChainEntry::from(word) {
                 ChainEntry::Address(address) if !is_first && leaf_caller.is_none() => {
@@ -77,7 +77,8 @@ impl<'run> StackBuilder<'_, 'run> {
                 }
                 ChainEntry::Address(address) if !is_first => {
                     if let Some(caller) = leaf_caller.take().filter(|&caller| caller != address) {
-                        self.push(space, mode, caller, true);
+                        // perf gets it by unwinding, and so shows it stepped back.
+                        self.push(space, mode, caller.wrapping_sub(1), false);
                         inserted += 1;
                     }
                     self.push(space, mode, address, true);
@@ -121,8 +122,11 @@ impl<'run> StackBuilder<'_, 'run> {
     /// `None` for a kernel thread, which has no user stack.
     fn unwind(&mut self) -> Option<StackEnd> {
         let SampleTail { user_registers, user_stack, user_stack_is_full, .. } = self.tail;
-        if user_registers.abi == 0 || user_stack.is_empty() {
+        if user_registers.abi == 0 {
             return None;
+        }
+        if user_stack.is_empty() {
+            return Some(StackEnd::UserPartLost);
         }
         let space = self.space(CpuMode::User);
         self.unwound.clear();

@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use perfdig_parser::{Header, Progress, Reader, Run};
-use perfdig_symbolizer::{Machine, Places};
+use perfdig_symbolizer::{Binary, BinaryKind, Machine, Places};
 use rayon::prelude::*;
 
 use self::draft::{Draft, Worker};
@@ -148,6 +148,11 @@ impl<'needs> Loader<'needs> {
         profile.statistics.unreadable_records += replay.unreadable_records;
         profile.remarks.extend(replay.machine.places().notes());
         profile.remarks.extend(self.namer.corrupt_debug_information(&profile));
+        let is_jit_dump = |binary: &&Arc<Binary>| matches!(binary.identity().kind, BinaryKind::JitDump { .. });
+        for binary in replay.machine.binaries().iter().filter(is_jit_dump) {
+            let path = String::from_utf8_lossy(&binary.identity().path);
+            profile.remarks.extend(binary.jit_code().into_iter().flat_map(|jit| jit.notes(&path)));
+        }
         profile.machine = Some(replay.machine);
         profile
     }

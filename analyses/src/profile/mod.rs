@@ -103,7 +103,7 @@ impl Profile {
     /// Whether an event's periods are nanoseconds. Otherwise they are counts.
     pub fn counts_nanoseconds(&self, event: EventId) -> bool {
         let event = self.event(event);
-        event.attr.is_clock() || event.name == "offcpu-time"
+        event.attr.is_clock() || event.name == Event::OFF_CPU_TIME
     }
 
     /// The name that totals go by: a thread's first real name also covers the time before it.

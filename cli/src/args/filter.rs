@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use perfdig_analyses::Filter;
 use perfdig_analyses::filter::{CpuList, TimeWindows};
+use perfdig_analyses::tracepoint::Predicate;
 use regex::Regex;
 
 #[derive(Args)]
@@ -33,6 +34,9 @@ pub struct FilterArgs {
     /// Only these times: START,STOP in seconds, or shares of the run such as 10%/2 or 0%-50%
     #[arg(long, value_name = "RANGE")]
     time: Option<TimeWindows>,
+    /// Only tracepoints whose fields pass, as in 'bytes > 65536 && comm ~ "cc*"'
+    #[arg(long = "filter", value_name = "EXPRESSION")]
+    fields: Option<Predicate>,
     /// Only stacks with a function or binary that matches
     #[arg(long, value_name = "REGEX", value_parser = regex)]
     focus: Option<Regex>,
@@ -91,6 +95,7 @@ impl FilterArgs {
             symbols: items(&self.symbols)?,
             cpus: self.cpu.clone(),
             times: self.time.clone(),
+            fields: self.fields.clone(),
             focus: self.focus.clone(),
             ignore: self.ignore.clone(),
             hide_unresolved: self.hide_unresolved,

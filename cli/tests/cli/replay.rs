@@ -1,6 +1,6 @@
 //! Threads and maps over time. The expected lines follow from the order of the made-up records.
 
-use perfdig_testdata::{EventSpec, Recorder, SampleSpec, field, mode};
+use perfdig_testdata::{EventSpec, Recorder, SampleSpec, context, field, mode};
 
 use crate::support::{Sandbox, data_lines};
 
@@ -130,4 +130,12 @@ fn a_call_that_ends_a_function_is_credited_to_that_function() {
         data_lines(&sandbox.stdout(&["script", "-F", "ip,sym,symoff"])),
         ["1100 next+0x0", "1100 calls_last+0x100"]
     );
+}
+
+#[test]
+fn an_off_cpu_sample_takes_its_values_from_its_payload() {
+    let mut recorder = Recorder::new(vec![EventSpec::new("offcpu-time", 1, 10).with(field::RAW)]);
+    let raw = recorder.fields().i32(7).i32(8).words(&[5000, 3, context::USER, 0x1010, 0x1020, 0]).bytes;
+    recorder.map(7, 0x1000..0x2000, 0, b"/sleeper", &[]).sample(&SampleSpec { raw, ..in_mode(mode::KERNEL, KERNEL) });
+    assert_eq!(script(&recorder, &["tid,period,ip,dso", "-G"]), ["8 5000 1010 (/sleeper)"]);
 }

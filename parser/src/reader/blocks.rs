@@ -5,7 +5,7 @@ use std::io;
 
 use bytes::Bytes;
 
-use super::framing::Entry;
+use super::entry::Entry;
 use crate::input;
 use crate::record::Record;
 

@@ -6,7 +6,7 @@ use std::io;
 use bytes::{Buf, Bytes};
 use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
-use super::framing::Entry;
+use super::entry::Entry;
 use super::source::Window;
 
 /// Small enough to be framed while it is still in the processor's cache.

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::RUN_RECORDS;
 use super::blocks::Blocks;
-use super::framing::Entry;
+use super::entry::Entry;
 use crate::cursor::{Endian, Words};
 use crate::header::Header;
 use crate::record::RecordKind;

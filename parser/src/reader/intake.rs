@@ -7,7 +7,8 @@ use bytes::Bytes;
 
 use super::blocks::Blocks;
 use super::compressed::Decompressor;
-use super::framing::{Entry, Framer, Stop, UNREADABLE, find_record};
+use super::entry::{Entry, UNREADABLE};
+use super::framing::{Framer, Stop, find_record};
 use super::order::Order;
 use super::source::{Source, Window};
 use super::statistics::{Damage, Statistics};

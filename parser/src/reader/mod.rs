@@ -6,6 +6,7 @@
 mod blocks;
 mod compressed;
 mod deferred;
+mod entry;
 mod framing;
 mod intake;
 mod order;
@@ -20,7 +21,7 @@ use bytes::Bytes;
 pub use statistics::{Damage, Progress, Statistics};
 
 use self::deferred::Deferred;
-use self::framing::Entry;
+use self::entry::Entry;
 use self::intake::Intake;
 use self::source::{Opened, Source};
 use crate::error::Error;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rayon::slice::ParallelSliceMut;
 
-use super::framing::Entry;
+use super::entry::Entry;
 use super::{RUN_BYTES, RUN_RECORDS};
 
 /// Waiting for other threads costs more than it saves on fewer records than this.

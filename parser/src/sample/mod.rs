@@ -65,6 +65,23 @@ pub struct SampleTail<'data> {
     pub rest: &'data [u8],
 }
 
+/// The true values of an `offcpu-time` sample, which the BPF program that made it put in the payload.
+pub(crate) struct OffCpu<'data> {
+    pub pid: i32,
+    pub tid: i32,
+    pub period: u64,
+    pub callchain: Words<'data>,
+    cgroup: u64,
+}
+
+impl<'data> OffCpu<'data> {
+    pub fn parse(payload: &'data [u8], endian: Endian) -> Parsed<Self> {
+        let mut input = Cursor::new(payload, endian);
+        let (pid, tid, period, depth) = (input.i32()?, input.i32()?, input.u64()?, input.u64()?);
+        Ok(Self { pid, tid, period, callchain: input.words(depth)?, cgroup: input.u64().unwrap_or(0) })
+    }
+}
+
 /// Register values, in perf's numbering for the architecture.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Registers<'data> {
@@ -173,6 +190,10 @@ impl<'data> Sample<'data> {
             }
         }
         tail.parse_after_stack(&mut input, attr)?;
+        if self.event.wraps_off_cpu_time {
+            let inner = OffCpu::parse(tail.raw, self.endian)?;
+            (tail.callchain, tail.cgroup) = (inner.callchain, inner.cgroup);
+        }
         Ok(tail)
     }
 

@@ -107,6 +107,12 @@ impl DebugInfo {
 /// The list is empty where nothing is known. Without `detail.inlined` it has one frame, with the innermost line.
 /// May use the current rayon pool.
 pub fn source_frames(binary: &Binary, places: &[Place], detail: SourceDetail) -> Vec<Vec<SourceFrame>> {
+    if let Some(jit) = binary.jit_code() {
+        let line = |place: &Place| jit.source_line(place.offset).filter(|_| detail.lines);
+        let frame =
+            |(file, line): (String, u32)| SourceFrame { file: Some(file.into()), line, ..SourceFrame::default() };
+        return places.iter().map(|place| line(place).map(frame).into_iter().collect()).collect();
+    }
     let mut all = vec![Vec::new(); places.len()];
     if let Some(debug_info) = binary.debug_info() {
         let address = |(position, &place)| Some((position, binary.link_address(place)?));

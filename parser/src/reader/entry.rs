@@ -1,0 +1,95 @@
+//! What is noted of each record, for ordering and replay.
+
+use crate::cursor::Endian;
+use crate::header::Header;
+use crate::record::{CpuMode, Record, RecordKind};
+use crate::sample::{OffCpu, Sample};
+
+/// The `event` of a record that is too short or names no known event.
+pub(super) const UNREADABLE: u32 = u32::MAX;
+const NO_CPU: u32 = u32::MAX;
+
+/// Where a record is, with its key fields, so that neither the serial stages nor a flat report go back to its bytes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Entry {
+    /// 0 if it has none.
+    pub time: u64,
+    ip: u64,
+    period: u64,
+    pub block: u32,
+    /// Where its body starts in the block.
+    pub offset: u32,
+    pub length: u32,
+    pub event: u32,
+    pid: i32,
+    pub tid: i32,
+    cpu: u32,
+    kind: u16,
+    pub misc: u16,
+}
+
+impl Entry {
+    /// The entry of a record whose `body` starts at `offset` in its block.
+    #[inline(always)]
+    pub fn new(kind: RecordKind, misc: u16, offset: u32, body: &[u8], header: &Header) -> Self {
+        let (time, ip, period, block, event, pid, tid, cpu) = (0, 0, 0, 0, 0, -1, -1, NO_CPU);
+        let length = body.len() as u32;
+        let mut entry =
+            Self { time, ip, period, block, offset, length, event, pid, tid, cpu, kind: kind.0 as u16, misc };
+        if kind.is_from_kernel() && entry.read_keys(body, header).is_none() {
+            entry.event = UNREADABLE;
+        }
+        entry
+    }
+
+    #[inline]
+    pub fn kind(&self) -> RecordKind {
+        RecordKind(self.kind.into())
+    }
+
+    /// The same record in another place.
+    pub fn moved(self, block: u32, offset: usize, length: usize) -> Self {
+        Self { block, offset: offset as u32, length: length as u32, ..self }
+    }
+
+    #[inline]
+    pub fn record<'data>(&self, block: &'data [u8]) -> Record<'data> {
+        let Self { misc, pid, tid, ip, period, .. } = *self;
+        let body = &block[self.offset as usize..][..self.length as usize];
+        let (time, cpu) = ((self.time != 0).then_some(self.time), (self.cpu != NO_CPU).then_some(self.cpu));
+        Record { kind: self.kind(), misc, event: self.event as usize, time, pid, tid, cpu, ip, period, body }
+    }
+
+    #[inline(always)]
+    fn read_keys(&mut self, body: &[u8], header: &Header) -> Option<()> {
+        let (endian, index) = (header.endian, header.events.owner(self.kind(), body, header.endian)?);
+        let event = &header.events[index];
+        let (offsets, fields) = if self.kind() == RecordKind::SAMPLE {
+            (&event.layout.sample, body.get(..event.layout.sample.length.into())?)
+        } else {
+            (&event.layout.trailer, &body[body.len().checked_sub(event.layout.trailer.length.into())?..])
+        };
+        let word = |offset: Option<u8>| endian.u64_at(fields, offset?.into());
+        let half = |offset: Option<u8>, skip| endian.u32_at(fields, usize::from(offset?) + skip);
+        self.time = word(offsets.time).filter(|&time| time != u64::MAX).unwrap_or(0);
+        self.ip = word(offsets.ip).unwrap_or(0);
+        self.period = word(offsets.period).unwrap_or(event.attr.sample_period);
+        [self.pid, self.tid] = [0, 4].map(|skip| half(offsets.tid, skip).map_or(-1, |id| id as i32));
+        self.cpu = half(offsets.cpu, 0).unwrap_or(NO_CPU);
+        self.event = index as u32;
+        if event.wraps_off_cpu_time && self.kind() == RecordKind::SAMPLE {
+            return self.unwrap_off_cpu(Sample::new(event, body, endian).tail().ok()?.raw, endian);
+        }
+        Some(())
+    }
+
+    #[cold]
+    fn unwrap_off_cpu(&mut self, payload: &[u8], endian: Endian) -> Option<()> {
+        let inner = OffCpu::parse(payload, endian).ok()?;
+        // The chain is the user's alone, behind its marker.
+        (self.pid, self.tid, self.period, self.ip) =
+            (inner.pid, inner.tid, inner.period, inner.callchain.get(1).unwrap_or(0));
+        self.misc = self.misc & !7 | CpuMode::User as u16;
+        Some(())
+    }
+}

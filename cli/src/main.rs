@@ -33,9 +33,19 @@ struct Cli {
 
 fn main() -> ExitCode {
     let Cli { jobs, command } = Cli::parse();
+    if let Some(jobs) = jobs {
+        limit_polars(jobs);
+    }
     // The main thread is one of the pool's, so that `--jobs 1` means one thread.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get)).use_current_thread();
     pool.build_global().map_err(anyhow::Error::from).and_then(|()| command.run()).unwrap_or_else(|error| fail(&error))
+}
+
+/// Polars has a pool of its own, whose size only this variable sets.
+#[allow(unsafe_code)]
+fn limit_polars(jobs: NonZeroUsize) {
+    // SAFETY: no other thread exists yet, so none reads the environment.
+    unsafe { std::env::set_var("POLARS_MAX_THREADS", jobs.to_string()) }
 }
 
 fn fail(error: &anyhow::Error) -> ExitCode {

@@ -31,7 +31,11 @@ fn fill<T>(file: File, write: impl FnOnce(&mut Out) -> Result<T>) -> Result<T> {
 
 /// Runs `write` on standard output.
 pub fn to_stdout<T>(write: impl FnOnce(&mut Out) -> Result<T>) -> Result<T> {
-    fill(stdout()?, write)
+    let stdout = stdout()?;
+    // A larger pipe means fewer handovers to its reader. Anything else refuses, which does no harm.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::pipe::fcntl_setpipe_size(&stdout, 1 << 20);
+    fill(stdout, write)
 }
 
 /// Who may read a new file.

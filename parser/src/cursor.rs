@@ -72,6 +72,7 @@ pub struct Words<'data> {
 
 impl<'data> Words<'data> {
     /// Views `bytes` as words, leaving out a partial last one.
+    #[inline]
     pub fn new(bytes: &'data [u8], endian: Endian) -> Self {
         Self { words: bytes.as_chunks().0, endian }
     }
@@ -124,11 +125,12 @@ macro_rules! numbers {
 }
 
 impl<'data> Cursor<'data> {
+    #[inline]
     pub fn new(rest: &'data [u8], endian: Endian) -> Self {
         Self { rest, endian }
     }
 
-    #[inline]
+    #[inline(always)]
     fn run<T>(&mut self, mut parser: impl Parser<&'data [u8], Output = T, Error = ()>) -> Parsed<T> {
         let (rest, value) = parser.parse_complete(self.rest).map_err(|_| Malformed)?;
         self.rest = rest;
@@ -142,12 +144,12 @@ impl<'data> Cursor<'data> {
     }
 
     /// nom assembles numbers byte by byte, which shows in the time for each sample.
-    #[inline]
+    #[inline(always)]
     pub fn u64(&mut self) -> Parsed<u64> {
         self.endian.u64_at(self.take(8)?, 0).ok_or(Malformed)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, length: u64) -> Parsed<&'data [u8]> {
         self.run(nom::bytes::complete::take(usize::try_from(length).map_err(|_| Malformed)?))
     }
@@ -158,12 +160,14 @@ impl<'data> Cursor<'data> {
     }
 
     /// Bytes behind a 32-bit length.
+    #[inline]
     pub fn sized32(&mut self) -> Parsed<&'data [u8]> {
         let length = self.u32()?;
         self.take(length.into())
     }
 
     /// Bytes behind a 64-bit length.
+    #[inline]
     pub fn sized64(&mut self) -> Parsed<&'data [u8]> {
         let length = self.u64()?;
         self.take(length)

@@ -61,6 +61,7 @@ pub struct Events {
 impl std::ops::Deref for Events {
     type Target = [Event];
 
+    #[inline]
     fn deref(&self) -> &[Event] {
         &self.events
     }

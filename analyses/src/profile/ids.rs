@@ -97,6 +97,7 @@ impl<I, T> FromIterator<T> for Dictionary<I, T> {
 impl<I, T> std::ops::Deref for Dictionary<I, T> {
     type Target = [T];
 
+    #[inline]
     fn deref(&self) -> &[T] {
         &self.rows
     }

@@ -87,3 +87,26 @@ fn the_header_and_the_record_counts_have_perf_s_form() {
     ];
     assert_eq!(data_lines(&sandbox.stdout(&["report", "--stats"])), counts);
 }
+
+#[test]
+fn a_pipe_s_events_have_their_recorded_names() {
+    let recorder =
+        Recorder::new(vec![EventSpec::new("cycles:P", 0, 0), EventSpec::new("sched:sched_switch", 2, 0x136)]);
+    assert_eq!(Sandbox::with_recording(&recorder.pipe()).stdout(&["evlist"]), "cycles:P\nsched:sched_switch\n");
+}
+
+#[test]
+fn an_empty_header_section_costs_no_other() {
+    let mut recorder = Recorder::new(vec![EventSpec::cpu_clock()]);
+    recorder.features.extend([(8, Vec::new()), (10, recorder.fields().u64(2048).bytes)]);
+    let header = Sandbox::with_recording(&recorder.file()).stdout(&["report", "--header-only"]);
+    assert!(header.contains("# total memory : 2048 kB\n") && !header.contains("# cpudesc"), "{header}");
+}
+
+#[test]
+fn an_event_of_an_unnamed_pmu_has_the_newest_perf_s_name() {
+    let mut file = Recorder::new(vec![EventSpec::new("", 95, 0x4000)]).file();
+    // Without the bitmap of header sections, no name is recorded.
+    file[72..104].fill(0);
+    assert_eq!(Sandbox::with_recording(&file).stdout(&["evlist"]), "unknown event PMU=95 config=0x4000\n");
+}

@@ -38,6 +38,7 @@ mod identity;
 pub mod jit;
 mod locate;
 mod machine;
+mod memo;
 mod table;
 pub mod unwind;
 
@@ -45,5 +46,5 @@ pub use address::{FileOffset, LinkAddress, Place};
 pub use binary::{Binary, ElfFile, Symbol, SymbolIndex, SymbolSource};
 pub use demangle::demangle;
 pub use identity::{BinaryKind, Identity};
-pub use locate::{FoundFile, Places, PlacesError, SymbolOptions};
+pub use locate::{Debuginfod, FoundFile, Places, PlacesError, SymbolOptions};
 pub use machine::{KernelMaps, Machine, Mapping, Snapshot, Space};

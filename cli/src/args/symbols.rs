@@ -1,10 +1,18 @@
 //! The flags that say where symbols are.
 
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use perfdig_analyses::Unnamed;
-use perfdig_symbolizer::SymbolOptions;
+use perfdig_parser::Progress;
+use perfdig_symbolizer::{Debuginfod, SymbolOptions};
+
+use crate::console::LateBar;
+
+/// As in other debuginfod clients: a server may have to unpack a large package before it answers.
+const DEFAULT_TIMEOUT_SECONDS: u64 = 90;
 
 #[derive(Args)]
 #[command(next_help_heading = "Symbols")]
@@ -31,6 +39,9 @@ pub struct SymbolArgs {
     /// The build-id cache [default: ~/.debug]
     #[arg(long, value_name = "DIR")]
     buildid_dir: Option<PathBuf>,
+    /// Download missing files from this debuginfod server, or from those in DEBUGINFOD_URLS
+    #[arg(long, value_name = "URL", num_args = 0..=1, require_equals = true, default_missing_value = "", value_parser = servers)]
+    debuginfod: Option<Debuginfod>,
     /// How to group code that has no symbol
     #[arg(long, value_enum, env = "PERFDIG_UNNAMED", default_value_t = Grouping::Function, value_name = "BY")]
     unnamed: Grouping,
@@ -56,6 +67,7 @@ impl SymbolArgs {
             guest_kallsyms: self.guestkallsyms.clone(),
             guest_vmlinux: self.guestvmlinux.clone(),
             buildid_dir: self.buildid_dir.clone(),
+            debuginfod: self.debuginfod.clone(),
             ..SymbolOptions::default()
         }
     }
@@ -69,5 +81,34 @@ impl SymbolArgs {
 
     pub fn names_a_guest(&self) -> bool {
         self.guestkallsyms.is_some() || self.guestvmlinux.is_some()
+    }
+}
+
+fn servers(given: &str) -> Result<Debuginfod, String> {
+    let listed = if given.is_empty() { std::env::var("DEBUGINFOD_URLS").unwrap_or_default() } else { given.into() };
+    // elfutils allows signature policies among the addresses.
+    let urls: Vec<String> =
+        listed.split_whitespace().filter(|word| !word.starts_with("ima:")).map(Into::into).collect();
+    if urls.is_empty() {
+        return Err("name a server, as in --debuginfod=https://debuginfod.debian.net, or set DEBUGINFOD_URLS".into());
+    }
+    if let Some(url) = urls.iter().find(|url| !url.starts_with("http://") && !url.starts_with("https://")) {
+        return Err(format!("{url} does not start with http:// or https://"));
+    }
+    let seconds = std::env::var("DEBUGINFOD_TIMEOUT").ok().and_then(|seconds| seconds.parse::<u32>().ok());
+    let timeout =
+        Duration::from_secs(seconds.filter(|&seconds| seconds > 0).map_or(DEFAULT_TIMEOUT_SECONDS, u64::from));
+    Ok(Debuginfod { urls, timeout, on_progress: show_download })
+}
+
+/// Of several downloads at once, the bar follows the one that began first.
+fn show_download(url: &str, progress: Option<Progress>) {
+    static SHOWN: Mutex<Option<(String, LateBar)>> = Mutex::new(None);
+    let mut shown = SHOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let (followed, bar) = shown.get_or_insert_with(|| (url.into(), LateBar::start()));
+    match progress {
+        _ if followed != url => {}
+        Some(progress) => bar.show(progress),
+        None => *shown = None,
     }
 }

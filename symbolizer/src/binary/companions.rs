@@ -2,16 +2,17 @@
 
 use super::{Binary, ElfFile};
 use crate::elf::Elf;
-use crate::locate::{Query, Standing, file_path, lazily, split_path};
+use crate::locate::{Query, Standing, file_path, split_path};
 
 pub(super) fn supplementary_file(binary: &Binary) -> Option<Elf> {
     let debug = binary.dwarf_file()?;
     let (path, id) = debug.supplementary_link()?;
     let paths = [resolve(split_path(file_path(&binary.identity)).0, path)];
     // A relative path counts from where the debug file really is, and not from a link to it.
-    let real = lazily(|| ElfFile { path: debug.file.path.canonicalize().ok()?, ..debug.file.clone() }.sibling(path));
-    let near = real.filter_map(Elf::parse).filter(|elf| elf.id == Some(id));
-    binary.places.builds(id, &paths).chain(near).next()
+    let real =
+        debug.file.path.canonicalize().ok().and_then(|real| ElfFile { path: real, ..debug.file.clone() }.sibling(path));
+    let near = real.and_then(Elf::parse).filter(|elf| elf.id == Some(id));
+    near.or_else(|| binary.places.builds(id, &paths, false).next())
 }
 
 pub(super) fn dwarf_packages(binary: &Binary) -> Vec<ElfFile> {

@@ -3,10 +3,10 @@
 use perfdig_parser::BuildId;
 
 use super::{Binary, kernel};
-use crate::address::{LinkAddress, Place};
+use crate::address::{FileOffset, LinkAddress, Place};
 use crate::elf::{Elf, Segments};
 use crate::identity::BinaryKind;
-use crate::locate::{FoundFile, Query, Standing, file_path, host, lazily, split_path};
+use crate::locate::{FoundFile, Query, Role, Standing, file_path, host, lazily, split_path};
 
 /// What is known of a binary's build.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub(crate) struct Files {
     pub problem: &'static str,
     /// The paths that its files may have had.
     paths: Vec<Vec<u8>>,
-    segments: Segments,
+    pub segments: Segments,
     /// For a kernel, how far it ran from where it was linked.
     kernel_shift: Option<u64>,
 }
@@ -36,13 +36,17 @@ impl Files {
             }
             _ => return files,
         }
+        let pinned = binary.places.pinned(identity, Role::Binary).next().filter(|_| files.code.is_none());
+        if let Some((file, is_verified)) = pinned {
+            (files.code, files.is_unverified) = (Elf::parse(file), !is_verified);
+        }
         if files.id.is_none() && files.code.is_none() {
             files.identify(binary);
         }
         files.id = files.id.or(files.code.as_ref().and_then(|code| code.id));
         if let (Some(id), None) = (files.id, &files.code) {
             let own_vdso = lazily(|| own_vdso(binary).filter(|vdso| vdso.id == Some(id)));
-            files.code = binary.places.builds(id, &files.paths).chain(own_vdso).find(|elf| elf.has_code);
+            files.code = own_vdso.chain(binary.places.builds(id, &files.paths, true)).next();
             files.problem = "no file with the recorded build id was found";
         }
         files.place(binary);
@@ -61,7 +65,7 @@ impl Files {
             (BinaryKind::Vdso, Some(local)) if local.runs_kernel(binary.places.shared.kernel_id()) => {
                 self.code = own_vdso(binary);
             }
-            (BinaryKind::Kernel { .. }, Some(local)) if local.is_same_boot => self.id = local.running_kernel(),
+            (BinaryKind::Kernel { .. }, Some(local)) if local.is_same_boot() => self.id = local.running_kernel(),
             _ => {}
         }
         if self.code.is_none() && self.id.is_none() {
@@ -89,7 +93,9 @@ impl Files {
     /// Works out how addresses that ran relate to those in the files.
     fn place(&mut self, binary: &Binary) {
         match (&binary.identity.kind, &self.code) {
-            (BinaryKind::Module { .. }, _) => {}
+            (BinaryKind::Module { .. }, code) => {
+                self.segments = code.as_ref().map(Segments::of_module).unwrap_or_default()
+            }
             (BinaryKind::Kernel { .. }, _) => {
                 let image = self.find_with(binary, |elf| elf.has_symbol_table);
                 self.kernel_shift = image.and_then(|image| kernel::image_shift(binary, &image));
@@ -111,7 +117,7 @@ impl Files {
         let link = self.code.as_ref().and_then(|code| Some((code, code.debug_link()?)));
         let linked_path = link.map(|(_, (name, _))| [split_path(&self.paths[0]).0, name].concat());
         let paths: Vec<_> = self.paths.iter().cloned().chain(linked_path.clone()).collect();
-        let by_id = self.id.into_iter().flat_map(|id| binary.places.builds(id, &paths));
+        let by_id = self.id.into_iter().flat_map(|id| binary.places.builds(id, &paths, false));
         let by_link = link.zip(linked_path.as_ref()).into_iter().flat_map(|((code, (name, checksum)), path)| {
             let by_name = binary.places.offers(Standing::Ambient, Query::Name(path));
             let files = code.file.sibling(name).into_iter().chain(by_name).filter_map(Elf::parse);
@@ -126,7 +132,9 @@ impl Files {
     pub fn link_address(&self, binary: &Binary, place: Place) -> Option<LinkAddress> {
         match binary.identity.kind {
             BinaryKind::Kernel { .. } => Some(LinkAddress(place.address.wrapping_sub(self.kernel_shift?))),
-            BinaryKind::Module { .. } => Some(LinkAddress(place.address.wrapping_sub(place.map_start))),
+            BinaryKind::Module { .. } => {
+                self.segments.link_address(FileOffset(place.address.wrapping_sub(place.map_start)))
+            }
             // 32-bit processes get another image under the same name.
             BinaryKind::Vdso if self.code.as_ref()?.is_64_bit != (place.map_start >> 32 != 0) => None,
             _ => self.segments.link_address(place.offset),

@@ -10,7 +10,7 @@ use perfdig_parser::kallsyms::{self, KernelSymbol};
 use super::Binary;
 use crate::elf::{Elf, symbols};
 use crate::identity::{BinaryKind, Identity};
-use crate::locate::{FoundFile, KernelFiles, Places, Query, Standing, host, lazily};
+use crate::locate::{FoundFile, KernelFiles, Places, Query, Role, Standing, host, lazily};
 use crate::table::{Entry, NameRef, Table, Texts, size_up_to};
 
 /// Kernels and modules are placed at multiples of this.
@@ -31,6 +31,7 @@ pub(crate) enum Origin {
 
 /// The symbols of a kernel and of the modules that were loaded when the list was made.
 pub(crate) struct Kallsyms {
+    pub kernel: Identity,
     pub file: FoundFile,
     pub origin: Origin,
     pub table: Arc<Table>,
@@ -40,28 +41,30 @@ pub(crate) struct Kallsyms {
 }
 
 impl Kallsyms {
-    /// The first usable list for `kernel`.
-    pub fn find(places: &Places, kernel: &Identity) -> Option<Self> {
+    /// The `index`th list on offer for `kernel`, best first: `Err` if it does not fit, `None` past the last.
+    pub fn offer(places: &Places, kernel: &Identity, index: usize) -> Option<Result<Self, &'static str>> {
         let local = places.local.as_ref().filter(|_| kernel.guest.is_none());
-        let is_same_boot = local.is_some_and(|local| local.is_same_boot);
+        let is_same_boot = local.is_some_and(|local| local.is_same_boot());
         if let Some(file) = &named_files(places, kernel).kallsyms {
             let refuse = |problem: &&str| places.notes.add(format!("{} was not used: {problem}", file.place()));
-            return Self::parse(file.clone(), Origin::Vouched, kernel, true).inspect_err(refuse).ok();
+            return (index == 0).then(|| Self::parse(file.clone(), Origin::Vouched, kernel, true).inspect_err(refuse));
         }
+        let pinned = places.pinned(kernel, Role::Kallsyms);
+        let pinned =
+            pinned.map(|(file, is_verified)| (file, if is_verified { Origin::Vouched } else { Origin::Unverified }));
         let embedded = places.header.embedded.kallsyms.clone().filter(|_| kernel.guest.is_none());
         let embedded = embedded.map(|bytes| (FoundFile { bytes, path: "the recording".into() }, Origin::Vouched));
         let id = kernel.build_id.or_else(|| local.filter(|_| is_same_boot)?.running_kernel());
         let filed = id.into_iter().flat_map(|id| places.offers(Standing::Ambient, Query::Kallsyms(id)));
         let running = lazily(|| local.filter(|local| local.runs_kernel(id)).and_then(|_| running_kallsyms()));
         let by_path = lazily(|| only_one_named(places, kernel));
-        let mut files = (embedded.into_iter())
+        let (file, origin) = (pinned.chain(embedded))
             .chain(filed.map(|file| (file, Origin::SameBuild)))
             .chain(running.map(|file| (file, Origin::Running)))
-            .chain(by_path.map(|file| (file, Origin::Unverified)));
-        files.find_map(|(file, origin)| {
-            let is_unshifted = origin == Origin::Vouched || (origin == Origin::Running && is_same_boot);
-            Self::parse(file, origin, kernel, is_unshifted).ok()
-        })
+            .chain(by_path.map(|file| (file, Origin::Unverified)))
+            .nth(index)?;
+        let is_unshifted = origin == Origin::Vouched || (origin == Origin::Running && is_same_boot);
+        Some(Self::parse(file, origin, kernel, is_unshifted))
     }
 
     /// `is_unshifted` tells whether the addresses can be taken as they are if the recording has none to compare.
@@ -86,25 +89,18 @@ impl Kallsyms {
         }
         let shift = shift(kernel, listed_reference, is_unshifted).ok_or("it does not fit the recorded kernel")?;
         let modules = modules.into_iter().map(|(name, entries)| (text.slice_ref(name), entries)).collect();
-        Ok(Self { table: Arc::new(sized_table(text, entries)), shift, modules, file, origin })
+        Ok(Self { table: Arc::new(sized_table(text, entries)), shift, modules, kernel: kernel.clone(), file, origin })
     }
 
     /// The symbols of a module, if the list shows it where the recording does.
     pub fn module_table(&self, module: &Identity, addresses: &Range<u64>) -> Option<Table> {
         let name = module.short_name();
-        let entries = self.modules.get(name.as_bytes())?.iter().filter(|entry| addresses.contains(&entry.start));
-        let entries: Vec<Entry> = entries.copied().collect();
-        let starts_there = entries.iter().any(|entry| entry.start - addresses.start < PAGE);
+        let entries = self.modules.get(name.as_bytes())?;
+        let starts_there = entries.iter().map(|entry| entry.start).min()?.wrapping_sub(addresses.start) < PAGE;
+        let table = || sized_table(&self.file.bytes, entries.clone());
         let is_same_build = self.origin != Origin::Running
             || module.build_id.is_none_or(|id| host::running_id(Some(name.trim_matches(['[', ']']))) == Some(id));
-        (self.shift == 0 && starts_there && is_same_build).then(|| sized_table(&self.file.bytes, entries))
-    }
-
-    /// The running kernel's list, for modules that a list from an earlier boot lacks.
-    pub fn running(places: &Places, kernel: &Identity) -> Option<Self> {
-        let local =
-            places.local.as_ref().filter(|local| kernel.guest.is_none() && local.runs_kernel(kernel.build_id))?;
-        Self::parse(running_kallsyms()?, Origin::Running, kernel, local.is_same_boot).ok()
+        (self.shift == 0 && starts_there && is_same_build).then(table)
     }
 }
 
@@ -165,5 +161,8 @@ pub(super) fn image_paths(binary: &Binary) -> Vec<Vec<u8>> {
 
 pub(super) fn image_shift(binary: &Binary, image: &Elf) -> Option<u64> {
     let listed = reference(&binary.identity).and_then(|(name, _)| symbols::value_of(image, name));
-    shift(&binary.identity, listed, named_files(&binary.places, &binary.identity).image.is_some())
+    let (places, kernel) = (&binary.places, &binary.identity);
+    let is_vouched_for =
+        named_files(places, kernel).image.is_some() || places.pinned(kernel, Role::Binary).next().is_some();
+    shift(kernel, listed, is_vouched_for)
 }

@@ -4,6 +4,7 @@ mod companions;
 mod files;
 mod kernel;
 mod names;
+mod packing;
 
 use std::sync::{Arc, OnceLock};
 
@@ -187,6 +188,13 @@ impl Binary {
     /// The address that the ELF files give to `place`, through the segment that holds it or the kernel's shift.
     pub fn link_address(&self, place: Place) -> Option<LinkAddress> {
         self.files().link_address(self, place)
+    }
+
+    /// The text of a source file that its debug information names, from a bundle made with sources or from a server.
+    ///
+    /// Files on this machine are not looked at, since nothing proves that they are what was compiled.
+    pub fn source_file(&self, path: &str) -> Option<Bytes> {
+        crate::bundle::sources::find(self, &self.places, path)
     }
 
     /// The bytes of the `jit-PID.dump` that this binary stands for, if one was found that can be trusted.

@@ -1,7 +1,7 @@
 //! Chooses where a binary's names come from, and looks addresses up there.
 
 use std::borrow::Cow;
-use std::hash::Hash;
+
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -15,33 +15,19 @@ use crate::address::Place;
 use crate::elf::{Elf, plt, symbols};
 use crate::identity::{BinaryKind, Identity};
 use crate::locate::Places;
+use crate::memo::Memo;
 use crate::table::{Entry, NameRef, Table, Texts};
 
-/// Values that are each made once, without holding up those who want another.
-struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Hash + Eq, V: Clone> Memo<K, V> {
-    fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
-        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
-        cell.get_or_init(make).clone()
-    }
-}
-
 type EmbeddedTables = HashMap<Vec<u8>, (Arc<Table>, Addressing)>;
+type Offer = Option<Result<Arc<Kallsyms>, &'static str>>;
 
 /// What the binaries of one recording have in common.
 #[derive(Default)]
 pub(crate) struct Shared {
     /// By build id and by whether a full table and the code were found, which can differ between paths.
     elf_tables: Memo<(BuildId, bool, bool), Arc<Table>>,
-    /// By kernel, and by whether it is the running kernel's list.
-    kallsyms: Memo<(Identity, bool), Option<Arc<Kallsyms>>>,
+    /// By kernel, and by position among those on offer.
+    kallsyms: Memo<(Identity, usize), Offer>,
     /// By the process that runs the guest.
     kernels: Mutex<HashMap<Option<i32>, Identity>>,
     embedded: OnceLock<EmbeddedTables>,
@@ -70,7 +56,7 @@ impl Shared {
 enum Key {
     Link,
     Unshifted(u64),
-    Embedded(Addressing),
+    Given(Addressing),
 }
 
 /// The names of one binary.
@@ -116,9 +102,9 @@ impl Names {
         let address = match self.key {
             Key::Link => binary.link_address(place)?.0,
             Key::Unshifted(shift) => place.address.wrapping_sub(shift),
-            Key::Embedded(Addressing::Absolute) => place.address,
-            Key::Embedded(Addressing::FromFileStart(base)) => place.offset.0.wrapping_add(base),
-            Key::Embedded(Addressing::FromMapStart(base)) => {
+            Key::Given(Addressing::Absolute) => place.address,
+            Key::Given(Addressing::FromFileStart(base)) => place.offset.0.wrapping_add(base),
+            Key::Given(Addressing::FromMapStart(base)) => {
                 place.address.wrapping_sub(place.map_start).wrapping_add(base)
             }
         };
@@ -151,6 +137,9 @@ fn problem(binary: &Binary) -> &'static str {
         BinaryKind::Kernel { .. } => {
             "no kallsyms or vmlinux of that kernel was found; name one with --kallsyms or --vmlinux"
         }
+        BinaryKind::Module { .. } if binary.files().code.is_some() => {
+            "only a kallsyms from the recording's boot can place this module"
+        }
         _ => binary.files().problem,
     }
 }
@@ -174,9 +163,15 @@ fn from_elf(binary: &Binary) -> Option<Names> {
     Some(Names { stub_ranges, symbol_file, ..Names::new(source, table, Key::Link) })
 }
 
-fn kallsyms(places: &Places, kernel: &Identity, is_running: bool) -> Option<Arc<Kallsyms>> {
-    let find = if is_running { Kallsyms::running } else { Kallsyms::find };
-    places.shared.kallsyms.get((kernel.clone(), is_running), || find(places, kernel).map(Arc::new))
+/// The lists that fit a kernel, best first. Only one from the recording's own boot can name its modules.
+fn kallsyms<'a>(places: &'a Places, kernel: &'a Identity) -> impl Iterator<Item = Arc<Kallsyms>> + 'a {
+    let offer = move |index| {
+        places
+            .shared
+            .kallsyms
+            .get((kernel.clone(), index), || Some(Kallsyms::offer(places, kernel, index)?.map(Arc::new)))
+    };
+    (0..).map_while(offer).flatten()
 }
 
 fn from_kallsyms(list: Arc<Kallsyms>, table: Arc<Table>) -> Names {
@@ -187,29 +182,30 @@ fn from_kallsyms(list: Arc<Kallsyms>, table: Arc<Table>) -> Names {
 fn from_kernel(binary: &Binary) -> Option<Names> {
     let from_image = || binary.files().has_kernel_shift().then(|| from_elf(binary)).flatten();
     let from_list = || {
-        kallsyms(&binary.places, &binary.identity, false).map(|list| from_kallsyms(list.clone(), list.table.clone()))
+        kallsyms(&binary.places, &binary.identity).next().map(|list| from_kallsyms(list.clone(), list.table.clone()))
     };
-    match kernel::named_files(&binary.places, &binary.identity).kallsyms {
-        Some(_) => from_list().or_else(from_image),
-        None => from_image().or_else(from_list),
-    }
+    // An image is too large to download for names that a list has.
+    let prefers_list =
+        kernel::named_files(&binary.places, &binary.identity).kallsyms.is_some() || binary.places.uses_network;
+    if prefers_list { from_list().or_else(from_image) } else { from_image().or_else(from_list) }
 }
 
 fn from_module(binary: &Binary, addresses: &Range<u64>) -> Option<Names> {
-    let from_list = |is_running| {
-        let list = kallsyms(&binary.places, &binary.places.shared.kernel(binary.identity.guest)?, is_running)?;
-        let table = list.module_table(&binary.identity, addresses)?;
-        Some(from_kallsyms(list, table.into()))
-    };
     let from_file = from_elf(binary).filter(|names| names.table.len() > 0);
-    from_file.or_else(|| from_list(false)).or_else(|| from_list(true))
+    from_file.map(|names| Names { key: Key::Given(Addressing::FromMapStart(0)), ..names }).or_else(|| {
+        let kernel = binary.places.shared.kernel(binary.identity.guest)?;
+        kallsyms(&binary.places, &kernel).find_map(|list| {
+            let table = list.module_table(&binary.identity, addresses)?;
+            Some(from_kallsyms(list, table.into()))
+        })
+    })
 }
 
 fn generated(name: &[u8], length: u32) -> Names {
     let mut text = Vec::new();
     let entries = NameRef::append(&mut text, name).map(|name| Entry::new(0, length.into(), name)).into_iter().collect();
     let source = SymbolSource::Verified("the recording".into());
-    Names::new(source, Table::new(Texts::one(text, false), entries), Key::Embedded(Addressing::FromMapStart(0)))
+    Names::new(source, Table::new(Texts::one(text, false), entries), Key::Given(Addressing::FromMapStart(0)))
 }
 
 fn from_perf_map(binary: &Binary) -> Option<Names> {
@@ -230,7 +226,7 @@ fn embedded(places: &Places, path: &[u8]) -> Option<Names> {
         tables.map(|table| (table.path, (Arc::new(embedded_table(table.symbols)), table.addressing))).collect()
     });
     let (table, addressing) = tables.get(path)?;
-    Some(Names::new(SymbolSource::Verified("the recording".into()), table.clone(), Key::Embedded(*addressing)))
+    Some(Names::new(SymbolSource::Verified("the recording".into()), table.clone(), Key::Given(*addressing)))
 }
 
 fn embedded_table(mut symbols: Vec<embedded::EmbeddedSymbol>) -> Table {

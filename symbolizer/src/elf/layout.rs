@@ -1,6 +1,6 @@
 //! How a file's segments lie in memory.
 
-use object::{Object, ObjectSegment};
+use object::{Object, ObjectSection, ObjectSegment, SectionKind};
 
 use super::Elf;
 use crate::address::{FileOffset, LinkAddress};
@@ -46,6 +46,14 @@ impl Segments {
         Self(segments.collect())
     }
 
+    /// A module has none. Its `.text` stands for one if the kernel puts it first, at the start of the mapping.
+    pub fn of_module(elf: &Elf) -> Self {
+        let Some(object) = elf.object() else { return Self::default() };
+        let first = object.sections().find(|section| section.kind() == SectionKind::Text && section.size() > 0);
+        let text = first.filter(|section| section.name() == Ok(".text"));
+        Self(text.map(|text| Segment { offset: 0, address: 0, size: text.size(), is_code: true }).into_iter().collect())
+    }
+
     /// For a debug file, whose offsets mean nothing: the code segment that `mapping` shows, placed by it.
     pub fn placed_by(&self, mapping: CodeMapping) -> Self {
         let mut code = self.0.iter().enumerate().filter(|(_, segment)| segment.is_code);
@@ -69,6 +77,15 @@ impl Segments {
         let segment = &self.0[index];
         segment.span(segment, page) == Some(length)
             || (index == 0 && self.0.last().and_then(|last| segment.span(last, page)) == Some(length))
+    }
+
+    /// Offsets `step` bytes apart throughout the code, up to the end of a file of this `length`.
+    pub fn code_offsets(&self, step: usize, length: u64) -> impl Iterator<Item = FileOffset> {
+        let code = self.0.iter().filter(|segment| segment.is_code);
+        code.flat_map(move |segment| {
+            (segment.offset..segment.offset.saturating_add(segment.size).min(length)).step_by(step)
+        })
+        .map(FileOffset)
     }
 
     /// Code comes first, since a segment that ends in zeros claims offsets that are another's.

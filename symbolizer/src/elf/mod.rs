@@ -2,6 +2,7 @@
 
 mod layout;
 pub(crate) mod plt;
+pub(crate) mod strip;
 pub(crate) mod symbols;
 
 use bytes::Bytes;

@@ -14,7 +14,7 @@ const MAX_RATIO: u64 = 1000;
 const FREE_SIZE: u64 = 64 << 20;
 
 /// A file that the search came up with.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct FoundFile {
     /// The whole file.
     pub bytes: Bytes,

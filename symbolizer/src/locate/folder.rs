@@ -50,8 +50,8 @@ impl Folder {
     /// The paths below the root at which an answer is usually found.
     fn likely_paths(&self, query: Query<'_>) -> Vec<PathBuf> {
         match query {
-            Query::Build { id, paths } => {
-                let link = id_links(id);
+            Query::Build { id, paths, .. } => {
+                let link: Vec<_> = spellings(id).map(id_link).collect();
                 let in_cache = link.iter().flat_map(|link| {
                     [link.join("elf"), link.join("vdso"), link.join("debug"), link.clone(), debug_name(link)]
                 });
@@ -59,7 +59,7 @@ impl Folder {
                 let by_path = paths.iter().flat_map(|path| self.paths_of(path));
                 in_cache.chain(by_path).chain((self.layout >= Layout::Root).then_some(installed)).collect()
             }
-            Query::Kallsyms(id) => id_links(id).iter().flat_map(|link| [link.join("kallsyms"), link.clone()]).collect(),
+            Query::Kallsyms(id) => spellings(id).map(id_link).flat_map(|link| [link.join("kallsyms"), link]).collect(),
             Query::Path(identity) => {
                 let path = relative(super::file_path(identity));
                 let builds = std::fs::read_dir(self.root.join(&path)).into_iter().flatten().flatten();
@@ -71,6 +71,7 @@ impl Folder {
                 paths
             }
             Query::Name(path) => self.paths_of(path),
+            Query::Source(..) => Vec::new(),
         }
     }
 
@@ -95,7 +96,7 @@ impl Folder {
         match query {
             Query::Build { id, .. } => index()?.by_id.get(&id),
             Query::Name(path) => index()?.by_name.get(relative(path).file_name()?),
-            Query::Kallsyms(_) | Query::Path(_) => None,
+            _ => None,
         }
     }
 
@@ -144,11 +145,10 @@ pub(crate) fn id_link(id: BuildId) -> PathBuf {
     Path::new(".build-id").join(&hex[..2]).join(&hex[2..])
 }
 
-/// Old recorders pad a short id with zeros, so it is also tried at the usual shorter lengths.
-fn id_links(id: BuildId) -> Vec<PathBuf> {
-    let shorter = [8, 16].into_iter().filter(|&length| length < id.bytes().len());
-    let shorter = shorter.filter_map(|length| BuildId::new(&id.bytes()[..length]).filter(|&short| short == id));
-    shorter.chain([id]).map(id_link).collect()
+/// Old recorders pad a short id with zeros, so such an id comes at the usual shorter lengths first.
+pub(super) fn spellings(id: BuildId) -> impl Iterator<Item = BuildId> {
+    let shorter = [8, 16].into_iter().filter(move |&length| length < id.bytes().len());
+    shorter.filter_map(move |length| BuildId::new(&id.bytes()[..length]).filter(|&short| short == id)).chain([id])
 }
 
 fn debug_name(path: &Path) -> PathBuf {

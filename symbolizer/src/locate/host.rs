@@ -13,6 +13,17 @@ pub(crate) struct System {
     pub booted: std::time::SystemTime,
 }
 
+/// A process that runs in a container.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) struct Contained {
+    pub pid: i32,
+    /// The pid that it has in there.
+    pub inner_pid: i32,
+    pub root: std::path::PathBuf,
+    /// Equal for processes that see the same files.
+    pub view: (std::path::PathBuf, u64, u64),
+}
+
 #[cfg(target_os = "linux")]
 mod linux {
     use std::ffi::OsStr;
@@ -31,7 +42,7 @@ mod linux {
     use perfdig_parser::side::Inode;
     use rustix::fs::{OFlags, major, minor};
 
-    use super::System;
+    use super::{Contained, System};
 
     pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
         OsStr::from_bytes(bytes).into()
@@ -42,11 +53,12 @@ mod linux {
     }
 
     pub fn system() -> Option<System> {
-        let (names, uptime) = (rustix::system::uname(), rustix::system::sysinfo().uptime);
+        let (names, uptime) = (rustix::system::uname(), fs::read_to_string("/proc/uptime").ok()?);
+        let uptime = Duration::try_from_secs_f64(uptime.split(' ').next()?.parse().ok()?).ok()?;
         Some(System {
             hostname: names.nodename().to_string_lossy().into_owned(),
             release: names.release().to_string_lossy().into_owned(),
-            booted: SystemTime::now().checked_sub(Duration::from_secs(uptime.try_into().ok()?))?,
+            booted: SystemTime::now().checked_sub(uptime)?,
         })
     }
 
@@ -121,18 +133,18 @@ mod linux {
         fs::metadata("/proc/self/fd/0").ok()
     }
 
-    /// If process `pid` runs in a container: its root folder, and the pid that it has in there.
-    pub fn container_of(pid: i32) -> Option<(PathBuf, i32)> {
-        let root = PathBuf::from(format!("/proc/{pid}/root"));
-        let namespace = |process: &str| fs::read_link(format!("/proc/{process}/ns/mnt")).ok();
-        if is_same_file(&root.metadata().ok()?, &fs::metadata("/").ok()?)
-            && namespace(&pid.to_string()) == namespace("self")
-        {
-            return None;
-        }
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    /// `None` unless the process is running, and sees other files than this one does.
+    pub fn contained(pid: i32) -> Option<Contained> {
+        let view_of = |process: &Path| {
+            let root = process.join("root").metadata().ok()?;
+            Some((process.join("ns/mnt").read_link().ok()?, root.dev(), root.ino()))
+        };
+        let process = PathBuf::from(format!("/proc/{pid}"));
+        let view = view_of(&process).filter(|view| Some(view) != view_of("/proc/self".as_ref()).as_ref())?;
+        let status = fs::read_to_string(process.join("status")).unwrap_or_default();
         let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
-        Some((root, pids.and_then(|pids| pids.split_whitespace().last()?.parse().ok()).unwrap_or(pid)))
+        let inner_pid = pids.and_then(|pids| pids.split_whitespace().last()?.parse().ok()).unwrap_or(pid);
+        Some(Contained { pid, inner_pid, root: process.join("root"), view })
     }
 }
 
@@ -181,7 +193,7 @@ mod other {
         None
     }
 
-    pub fn container_of(_: i32) -> Option<(PathBuf, i32)> {
+    pub fn contained(_: i32) -> Option<super::Contained> {
         None
     }
 }

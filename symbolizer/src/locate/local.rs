@@ -5,46 +5,79 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
+use foldhash::HashSet;
 use perfdig_parser::side::Inode;
 use perfdig_parser::{BuildId, Header, input};
 
+use super::SymbolOptions;
 use super::file::{FoundFile, open_regular, relative};
-use super::host;
+use super::host::{self, Contained, System};
 use crate::elf::Elf;
+
+/// How far the samples' clock may have run ahead of the time since boot.
+const CLOCK_DRIFT: Duration = Duration::from_secs(600);
 
 /// This machine, as it relates to one recording.
 pub(crate) struct Local {
-    is_same_host: bool,
-    /// Whether the kernel that recorded is still running.
-    pub is_same_boot: bool,
-    began: Option<SystemTime>,
+    /// `None` unless the recording was made here.
+    system: Option<System>,
+    is_same_release: bool,
+    /// When the recording began, at the latest. For a pipe, this is known once its first record has been seen.
+    began: OnceLock<Option<SystemTime>>,
     ended: Option<SystemTime>,
-    /// This machine's root, then those of containers that recorded processes still run in.
-    pub roots: Vec<PathBuf>,
-    /// For each such process: its pid, its root, and the pid that it has in there.
-    containers: Vec<(i32, PathBuf, i32)>,
+    containers: Vec<Contained>,
     build_id_cache: Option<PathBuf>,
     running_kernel: OnceLock<Option<BuildId>>,
 }
 
 impl Local {
-    pub fn new(header: &Header, recording: Option<&Path>, processes: &[i32], build_id_cache: Option<PathBuf>) -> Self {
+    /// `file` is the recording's own. `is_packed` says that it is a copy in a bundle or archive, which proves nothing.
+    pub fn new(header: &Header, file: Option<&Path>, is_packed: bool, options: &SymbolOptions) -> Self {
         let features = &header.features;
-        let system = host::system().filter(|system| features.hostname.as_ref() == Some(&system.hostname));
-        let (began, ended) = recording_times(header, recording);
-        let is_same_boot = system.as_ref().is_some_and(|system| {
-            features.os_release.as_ref() == Some(&system.release) && began.is_some_and(|began| system.booted < began)
+        let system = host::system().filter(|system| !is_packed && features.hostname.as_ref() == Some(&system.hostname));
+        let (began, ended) = recording_times(header, file);
+        Self {
+            is_same_release: system
+                .as_ref()
+                .is_some_and(|system| features.os_release.as_ref() == Some(&system.release)),
+            system,
+            began: began.map_or_else(OnceLock::new, |began| Some(began).into()),
+            ended,
+            containers: options.processes.iter().copied().filter_map(host::contained).collect(),
+            build_id_cache: options.buildid_dir.clone().or_else(super::home_cache),
+            running_kernel: OnceLock::new(),
+        }
+    }
+
+    /// A pipe has no date, but its samples' clock counts from a boot, which was this one at the latest.
+    #[inline]
+    pub fn note_time(&self, time: u64) {
+        self.began.get_or_init(|| {
+            let began = self.system.as_ref()?.booted.checked_add(Duration::from_nanos(time))?;
+            Some(began).filter(|&began| began < SystemTime::now() + CLOCK_DRIFT)
         });
-        let container = |&pid| host::container_of(pid).map(|(root, inner_pid)| (pid, root, inner_pid));
-        let containers: Vec<_> = processes.iter().filter_map(container).collect();
-        let roots = ["/".into()].into_iter().chain(containers.iter().map(|(_, root, _)| root.clone())).collect();
-        let (is_same_host, running_kernel) = (system.is_some(), OnceLock::new());
-        Self { is_same_host, is_same_boot, began, ended, roots, containers, build_id_cache, running_kernel }
+    }
+
+    fn began(&self) -> Option<SystemTime> {
+        *self.began.get()?
+    }
+
+    /// Whether the kernel that recorded is still running.
+    pub fn is_same_boot(&self) -> bool {
+        self.is_same_release
+            && self.system.as_ref().zip(self.began()).is_some_and(|(system, began)| system.booted < began)
+    }
+
+    /// This machine's root, then those of containers that recorded processes still run in.
+    pub fn roots(&self) -> impl Iterator<Item = &Path> {
+        let mut seen = HashSet::default();
+        let distinct = self.containers.iter().filter(move |process| seen.insert(&process.view));
+        [Path::new("/")].into_iter().chain(distinct.map(|process| &*process.root))
     }
 
     /// Whether the running kernel is the build that recorded.
     pub fn runs_kernel(&self, recorded: Option<BuildId>) -> bool {
-        recorded.map_or(self.is_same_boot, |id| self.running_kernel() == Some(id))
+        recorded.map_or_else(|| self.is_same_boot(), |id| self.running_kernel() == Some(id))
     }
 
     pub fn running_kernel(&self) -> Option<BuildId> {
@@ -53,9 +86,10 @@ impl Local {
 
     /// The file at a recorded path if it is the very one that was mapped, or else why not.
     pub fn mapped_file(&self, path: &[u8], inode: Option<Inode>) -> Result<Elf, &'static str> {
-        let inode =
-            inode.filter(|_| self.is_same_host).ok_or("no build id was recorded, and no named place has the path")?;
-        let mut attempts = self.roots.iter().map(|root| self.prove(root.join(relative(path)), inode));
+        let inode = inode
+            .filter(|_| self.system.is_some())
+            .ok_or("no build id was recorded, and no named place has the path")?;
+        let mut attempts = self.roots().map(|root| self.prove(root.join(relative(path)), inode));
         let first = attempts.next().unwrap_or(Err(""));
         first.or_else(|reason| attempts.find_map(Result::ok).ok_or(reason))
     }
@@ -68,7 +102,7 @@ impl Local {
             return Err("no build id was recorded, and the file has been replaced");
         }
         let elf = Elf::parse(FoundFile { bytes, path }).ok_or("not an ELF file")?;
-        let is_earlier = |time: Option<SystemTime>| time.zip(self.began).is_some_and(|(time, began)| time <= began);
+        let is_earlier = |time: Option<SystemTime>| time.zip(self.began()).is_some_and(|(time, began)| time <= began);
         let was_only_linked = || is_earlier(metadata.modified().ok()) && self.is_linked_into_cache(&elf, &metadata);
         let is_unchanged = is_earlier(host::last_change(&metadata)) || was_only_linked();
         is_unchanged.then_some(elf).ok_or("no build id was recorded, and the file changed after the recording began")
@@ -83,12 +117,13 @@ impl Local {
 
     /// The JIT file that process `pid` wrote at `path`. Pids are reused, and anyone can write to `/tmp`.
     pub fn jit_file(&self, path: &[u8], pid: i32) -> Option<FoundFile> {
-        let contained = self.containers.iter().find(|(outer, ..)| *outer == pid).map(|(_, root, inner)| {
-            let is_map = path == format!("/tmp/perf-{pid}.map").as_bytes();
-            root.join(if is_map { format!("tmp/perf-{inner}.map").into() } else { relative(path) })
-        });
+        let contained =
+            self.containers.iter().find(|process| process.pid == pid).map(|Contained { root, inner_pid, .. }| {
+                let is_map = path == format!("/tmp/perf-{pid}.map").as_bytes();
+                root.join(if is_map { format!("tmp/perf-{inner_pid}.map").into() } else { relative(path) })
+            });
         contained.into_iter().chain([Path::new("/").join(relative(path))]).find_map(|path| {
-            let file = self.is_same_host.then(|| open_regular(&path))??;
+            let file = self.system.as_ref().and_then(|_| open_regular(&path))?;
             let metadata = file.metadata().ok().filter(host::is_owned_by_user_or_root)?;
             let born = metadata.created().or_else(|_| metadata.modified()).ok()?;
             let is_in_time = self.ended.is_none_or(|ended| born <= ended);
@@ -97,17 +132,14 @@ impl Local {
     }
 }
 
-/// When a recording began and ended, at the latest. One that is still arriving has no end.
+/// When a recording began and ended, at the latest. A pipe tells neither, unless it has clock data.
 fn recording_times(header: &Header, recording: Option<&Path>) -> (Option<SystemTime>, Option<SystemTime>) {
     let file = recording
         .map_or_else(host::standard_input, |path| path.join("data").metadata().or_else(|_| path.metadata()).ok());
     let file = file.filter(Metadata::is_file);
     let written = file.as_ref().and_then(|file| file.modified().ok());
     // A copy that keeps its time of modification is younger than the recording's end.
-    let born = match &file {
-        Some(file) => file.created().ok().into_iter().chain(written).min(),
-        None => Some(SystemTime::now()),
-    };
+    let born = file.and_then(|file| file.created().ok()).into_iter().chain(written).min();
     let clock = header.features.clock;
     let began = clock.and_then(|clock| SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(clock.wall_time)));
     let last_sample = clock

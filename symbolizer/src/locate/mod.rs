@@ -1,6 +1,8 @@
 //! Finds the files that a recording names, and proves that they are the ones that ran.
 
+mod archive;
 mod cache;
+mod debuginfod;
 mod file;
 mod folder;
 pub(crate) mod host;
@@ -10,16 +12,22 @@ mod store;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+pub(crate) use archive::{archive_items, archive_members};
+pub use debuginfod::Debuginfod;
 pub use file::FoundFile;
-pub(crate) use file::{decompress, split_path};
+pub(crate) use file::{decompress, expansion_limit, read_up_to, relative, split_path};
+pub(crate) use folder::{elf_at, files_below, id_link};
 use perfdig_parser::archive::Packing;
 use perfdig_parser::{BuildId, Header};
+pub use shelf::Role;
+pub(crate) use shelf::{Item, Load, Pin, Shelf, loaded};
 pub(crate) use store::{Notes, Query, lazily};
 
 use self::folder::{Folder, Layout};
 use self::local::Local;
-use self::shelf::Shelf;
+
 use self::store::{SingleFile, Store};
 use crate::binary::Shared;
 use crate::elf::Elf;
@@ -44,6 +52,15 @@ pub struct SymbolOptions {
     pub buildid_dir: Option<PathBuf>,
     /// Recorded processes. Those that still run in a container lend its files, under the usual checks.
     pub processes: Vec<i32>,
+    /// Where to download what is found nowhere else. Without this, the network is not used.
+    pub debuginfod: Option<Debuginfod>,
+}
+
+impl SymbolOptions {
+    /// Whether process `pid` is running on this machine, in a container.
+    pub fn is_in_container(pid: i32) -> bool {
+        host::contained(pid).is_some()
+    }
 }
 
 /// A place that the user named cannot be used.
@@ -63,6 +80,8 @@ pub(crate) enum Standing {
     Ambient,
     /// With JIT files.
     Beside,
+    /// With JIT files, and with what it pins.
+    Packed,
     /// With JIT files, and with binaries that fit.
     Named,
 }
@@ -76,7 +95,10 @@ pub(crate) struct KernelFiles {
 
 /// Everywhere that one recording's files may be.
 pub struct Places {
-    stores: Vec<(Standing, Box<dyn Store>)>,
+    stores: Vec<(Standing, Arc<dyn Store>)>,
+    /// What came in one file with the recording.
+    packed: Option<Arc<Shelf>>,
+    pub(crate) uses_network: bool,
     /// `None` under `--symfs`, which stands in for this machine.
     pub(crate) local: Option<Local>,
     pub(crate) host_kernel: KernelFiles,
@@ -95,17 +117,28 @@ impl std::fmt::Debug for Places {
 impl Places {
     /// The places for the recording with this `header`, which was read from `recording` unless it came from a stream.
     pub fn new(options: &SymbolOptions, recording: Option<&Path>, header: &Header) -> Result<Self, PlacesError> {
-        let home_cache = dirs::home_dir().map(|home| home.join(".debug"));
-        let local =
-            || Local::new(header, recording, &options.processes, options.buildid_dir.clone().or(home_cache.clone()));
+        Self::with_packed(options, recording, header, None, Notes::default())
+    }
+
+    /// The same, after the files that were `packed` with the recording.
+    pub(crate) fn with_packed(
+        options: &SymbolOptions,
+        recording: Option<&Path>,
+        header: &Header,
+        packed: Option<Shelf>,
+        notes: Notes,
+    ) -> Result<Self, PlacesError> {
+        let packed = packed.map(Arc::new);
         let mut places = Self {
-            stores: Vec::new(),
-            local: options.symfs.is_none().then(local),
+            stores: packed.iter().map(|shelf| (Standing::Packed, shelf.clone() as Arc<dyn Store>)).collect(),
+            local: options.symfs.is_none().then(|| Local::new(header, recording, packed.is_some(), options)),
+            packed,
+            uses_network: options.debuginfod.is_some(),
             host_kernel: KernelFiles::open(options.kallsyms.as_deref(), options.vmlinux.as_deref())?,
             guest_kernel: KernelFiles::open(options.guest_kallsyms.as_deref(), options.guest_vmlinux.as_deref())?,
             header: header.clone(),
             shared: Shared::default(),
-            notes: Notes::default(),
+            notes,
         };
         for path in &options.symbols_from {
             let store = open_named(path, &places.notes).map_err(PlacesError::at(path))?;
@@ -116,25 +149,38 @@ impl Places {
             path.read_dir().map_err(PlacesError::at(path))?;
             places.add_folder(Standing::Named, path.clone(), layout);
         }
-        if let Some(folder) = recording.and_then(Path::parent) {
-            places.add_folder(Standing::Beside, folder.to_owned(), Layout::Flat);
-        }
-        let default_cache = options.symfs.as_ref().map(|root| root.join(".debug")).or(home_cache);
-        if let Some(cache) = default_cache.filter(|_| options.buildid_dir.is_none()) {
-            places.add_folder(Standing::Ambient, cache, Layout::Cache);
-        }
-        for root in places.local.as_ref().map(|local| local.roots.clone()).unwrap_or_default() {
-            places.add_folder(Standing::Ambient, root, Layout::Root);
-        }
-        // This is where `perf archive` leaves its file. It comes last, since unpacking it takes time.
-        if let Some(archive) = recording.and_then(|path| FoundFile::open(path.with_added_extension("tar.bz2"))) {
-            places.stores.push((Standing::Ambient, Box::new(Shelf::of_archive(archive, &places.notes))));
-        }
+        places.add_unnamed(options, recording);
         Ok(places)
     }
 
+    fn add_unnamed(&mut self, options: &SymbolOptions, recording: Option<&Path>) {
+        if let Some(folder) = recording.and_then(Path::parent) {
+            self.add_folder(Standing::Beside, folder.to_owned(), Layout::Flat);
+        }
+        let default_cache = options.symfs.as_ref().map(|root| root.join(".debug")).or_else(home_cache);
+        if let Some(cache) = default_cache.filter(|_| options.buildid_dir.is_none()) {
+            self.add_folder(Standing::Ambient, cache, Layout::Cache);
+        }
+        for root in self.local.iter().flat_map(Local::roots).map(PathBuf::from).collect::<Vec<_>>() {
+            self.add_folder(Standing::Ambient, root, Layout::Root);
+        }
+        // This is where `perf archive` leaves its file. It comes late, since unpacking it takes time.
+        if let Some(archive) = recording.and_then(|path| FoundFile::open(path.with_added_extension("tar.bz2"))) {
+            self.stores.push((Standing::Ambient, archive_shelf(archive, &self.notes)));
+        }
+        for server in options.debuginfod.iter().flat_map(|debuginfod| debuginfod.servers(&self.notes)) {
+            self.stores.push((Standing::Ambient, Arc::new(server)));
+        }
+    }
+
     fn add_folder(&mut self, standing: Standing, root: PathBuf, layout: Layout) {
-        self.stores.push((standing, Box::new(Folder::new(root, layout, &self.notes))));
+        self.stores.push((standing, Arc::new(Folder::new(root, layout, &self.notes))));
+    }
+
+    /// Tells the time of a record, on the samples' clock. The first one dates a recording that comes from a pipe.
+    #[inline]
+    pub fn note_time(&self, time: u64) {
+        self.local.iter().filter(|_| time != 0).for_each(|local| local.note_time(time));
     }
 
     /// What the user should know about the search so far, a sentence each: a damaged archive, a refused `--kallsyms`.
@@ -149,22 +195,35 @@ impl Places {
     }
 
     /// The ELF files that have this build id, in order. `paths` are where they may have lain.
-    pub(crate) fn builds<'a>(&'a self, id: BuildId, paths: &'a [Vec<u8>]) -> impl Iterator<Item = Elf> + 'a {
-        let files = self.offers(Standing::Ambient, Query::Build { id, paths });
-        files.filter_map(Elf::parse).filter(move |elf| elf.id == Some(id))
+    pub(crate) fn builds<'a>(
+        &'a self,
+        id: BuildId,
+        paths: &'a [Vec<u8>],
+        wants_code: bool,
+    ) -> impl Iterator<Item = Elf> + 'a {
+        let files = self.offers(Standing::Ambient, Query::Build { id, paths, wants_code });
+        files.filter_map(Elf::parse).filter(move |elf| elf.id == Some(id) && (elf.has_code || !wants_code))
+    }
+
+    /// The files that the recording's bundle pins to a binary, each with whether it had been verified.
+    pub(crate) fn pinned<'a>(
+        &'a self,
+        identity: &'a Identity,
+        role: Role,
+    ) -> impl Iterator<Item = (FoundFile, bool)> + 'a {
+        self.packed.iter().flat_map(move |shelf| shelf.pinned(identity, role))
     }
 
     /// The perf map or jitdump that process `pid` wrote at `path`.
     pub(crate) fn jit_file(&self, path: &[u8], pid: i32) -> Option<FoundFile> {
         // A recording in `/tmp` has every process's map beside it, and anyone's.
-        let is_at_recorded_path = |file: &FoundFile| {
-            file.path
-                .canonicalize()
-                .is_ok_and(|own| own.as_os_str().as_encoded_bytes() == path && own.starts_with("/tmp"))
-        };
-        let named = self.offers(Standing::Named, Query::Name(path)).next();
-        let beside = || self.offers(Standing::Beside, Query::Name(path)).find(|file| !is_at_recorded_path(file));
-        named.or_else(beside).or_else(|| self.local.as_ref()?.jit_file(path, pid))
+        let is_in_tmp =
+            |file: &FoundFile| file.path.canonicalize().is_ok_and(|own| own.parent() == Some("/tmp".as_ref()));
+        let stores = self.stores.iter().filter(|(standing, _)| *standing >= Standing::Beside);
+        let mut offers = stores.flat_map(|(standing, store)| {
+            store.offers(Query::Name(path)).filter(move |file| *standing > Standing::Beside || !is_in_tmp(file))
+        });
+        offers.next().or_else(|| self.local.as_ref()?.jit_file(path, pid))
     }
 }
 
@@ -183,25 +242,37 @@ impl KernelFiles {
     }
 }
 
-fn open_named(path: &Path, notes: &Notes) -> io::Result<Box<dyn Store>> {
+fn open_named(path: &Path, notes: &Notes) -> io::Result<Arc<dyn Store>> {
     if path.is_dir() {
         path.read_dir()?;
-        return Ok(Box::new(Folder::new(path.to_owned(), Layout::Tree, notes)));
+        return Ok(Arc::new(Folder::new(path.to_owned(), Layout::Tree, notes)));
     }
     let file = FoundFile::read(path)?;
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     if let Some(elf) = folder::elf_at(path) {
-        Ok(Box::new(SingleFile(elf.file)))
+        Ok(Arc::new(SingleFile(elf.file)))
     } else if is_jit_name(name) || name == b"kallsyms" {
-        Ok(Box::new(SingleFile(file)))
+        Ok(Arc::new(SingleFile(file)))
+    } else if crate::bundle::is_zip(&file.bytes) {
+        let items = crate::bundle::Bundle::read(file, notes.clone())?.items;
+        Ok(Arc::new(Shelf::new(|| items)))
     } else if Packing::detect(&file.bytes).is_some() {
-        Ok(Box::new(Shelf::of_archive(file, notes)))
+        Ok(archive_shelf(file, notes))
     } else {
         Err(io::Error::other("not a bundle, a `perf archive` file, a folder, an ELF file or a JIT file"))
     }
 }
 
-fn is_jit_name(name: &[u8]) -> bool {
+fn archive_shelf(file: FoundFile, notes: &Notes) -> Arc<Shelf> {
+    let notes = notes.clone();
+    Arc::new(Shelf::new(move || archive_items(&file.path, archive_members(&file, &notes), &notes)))
+}
+
+fn home_cache() -> Option<PathBuf> {
+    Some(dirs::home_dir()?.join(".debug"))
+}
+
+pub(crate) fn is_jit_name(name: &[u8]) -> bool {
     crate::jit::is_dump_name(name) || (name.starts_with(b"perf-") && name.ends_with(b".map"))
 }
 

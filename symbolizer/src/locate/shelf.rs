@@ -1,17 +1,17 @@
 //! Archives and bundles as places: one file that holds many, each labelled with what it is.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
 use foldhash::HashMap;
 use perfdig_parser::BuildId;
-use perfdig_parser::archive::{self, CacheName, Packing};
+use perfdig_parser::side::Inode;
 use serde::{Deserialize, Serialize};
 
-use super::cache::{self, Draft};
-use super::file::{FoundFile, Limited, expansion_limit, split_path};
-use super::store::{Notes, Offers, Query, Store};
+use super::file::{FoundFile, split_path};
+use super::store::{Offers, Query, Store};
+use crate::identity::Identity;
 
 /// What a file in a bundle or archive is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -34,7 +34,28 @@ pub enum Role {
     Unknown,
 }
 
-type Load<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
+/// A value that is made on first use.
+pub(crate) type Load<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
+
+pub(crate) fn loaded<T: Send + 'static>(value: T) -> Load<T> {
+    LazyLock::new(Box::new(|| value))
+}
+
+/// Says that a file is what a bundle's own recording mapped, where the recording has no build id to say so.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Pin {
+    pub path: Vec<u8>,
+    pub inode: Option<Inode>,
+    pub guest: Option<i32>,
+    /// False if the file had only been matched by its path.
+    pub is_verified: bool,
+}
+
+impl Pin {
+    pub fn new(identity: &Identity, is_verified: bool) -> Self {
+        Self { path: identity.path.clone(), inode: identity.inode, guest: identity.guest, is_verified }
+    }
+}
 
 /// One file on a shelf.
 pub(crate) struct Item {
@@ -42,12 +63,17 @@ pub(crate) struct Item {
     pub id: Option<BuildId>,
     /// The paths that it was recorded under.
     pub paths: Vec<Vec<u8>>,
+    pub pins: Vec<Pin>,
     pub location: PathBuf,
     /// `None` if it is damaged.
     pub bytes: Load<Option<Bytes>>,
 }
 
 impl Item {
+    pub fn new(role: Role, id: Option<BuildId>, path: Vec<u8>, file: FoundFile) -> Self {
+        Self { role, id, paths: vec![path], pins: Vec::new(), location: file.path, bytes: loaded(Some(file.bytes)) }
+    }
+
     pub fn file(&self) -> Option<FoundFile> {
         Some(FoundFile { bytes: self.bytes.clone()?, path: self.location.clone() })
     }
@@ -93,14 +119,17 @@ impl Shelf {
         })))
     }
 
-    /// A `perf archive` file, or any other tar of a build-id cache or a sysroot.
-    pub fn of_archive(file: FoundFile, notes: &Notes) -> Self {
-        let notes = notes.clone();
-        Self::new(move || archive_items(&file, &notes))
+    fn items<'a>(&'a self, indices: Option<&'a Vec<usize>>) -> impl Iterator<Item = &'a Item> {
+        indices.into_iter().flatten().map(|&index| &self.0.items[index])
     }
 
-    pub fn items(&self) -> &[Item] {
-        &self.0.items
+    /// The files in this role that are pinned to a binary, each with whether it had been verified.
+    pub fn pinned<'a>(&'a self, identity: &'a Identity, role: Role) -> impl Iterator<Item = (FoundFile, bool)> + 'a {
+        let items = self.items(self.0.by_name.get(split_path(super::file_path(identity)).1));
+        items.filter(move |item| item.role == role).filter_map(|item| {
+            let pin = item.pins.iter().find(|pin| **pin == Pin::new(identity, pin.is_verified))?;
+            Some((item.file()?, pin.is_verified))
+        })
     }
 }
 
@@ -110,69 +139,8 @@ impl Store for Shelf {
             Query::Build { id, .. } | Query::Kallsyms(id) => self.0.by_id.get(&id),
             Query::Path(identity) => self.0.by_name.get(split_path(super::file_path(identity)).1),
             Query::Name(path) => self.0.by_name.get(split_path(path).1),
+            Query::Source(..) => None,
         };
-        let items = indices.into_iter().flatten().map(|&index| &self.items()[index]);
-        Box::new(items.filter(move |item| item.answers(query)).filter_map(Item::file))
+        Box::new(self.items(indices).filter(move |item| item.answers(query)).filter_map(Item::file))
     }
-}
-
-/// The name under which `perf archive --all` wraps the archive proper.
-const INNER_ARCHIVE: &[u8] = b"perf.symbols.tar.bz2";
-
-fn archive_items(file: &FoundFile, notes: &Notes) -> Vec<Item> {
-    let mut members = archive_members(file, notes);
-    if let Some(inner) = members.iter().find(|member| member.name == INNER_ARCHIVE) {
-        members = archive_members(&FoundFile { bytes: inner.bytes.clone(), path: file.path.clone() }, notes);
-    }
-    members.into_iter().filter_map(|member| archive_item(&file.path, member)).collect()
-}
-
-fn archive_item(archive: &Path, member: archive::Member) -> Option<Item> {
-    let archive::Member { name, bytes } = member;
-    let location = archive.join(super::file::relative(&name));
-    let (role, id, path) = match CacheName::parse(name.strip_prefix(b".debug/").unwrap_or(&name)) {
-        Some(CacheName { path, id, leaf: b"kallsyms" }) => (Role::Kallsyms, Some(id), path),
-        Some(CacheName { path, id, leaf: b"" }) if path.ends_with(b"kallsyms]") => (Role::Kallsyms, Some(id), path),
-        Some(CacheName { path, id, leaf: b"elf" | b"vdso" | b"" }) => (Role::Binary, Some(id), path),
-        Some(CacheName { path, id, leaf: b"debug" }) => (Role::Debug, Some(id), path),
-        _ if super::is_jit_name(split_path(&name).1) => (Role::Jit, None, name),
-        _ if bytes.starts_with(crate::elf::MAGIC) => {
-            let elf = crate::elf::Elf::parse(FoundFile { bytes: bytes.clone(), path: location.clone() })?;
-            (if elf.has_code { Role::Binary } else { Role::Debug }, elf.id, [b"/", &name[..]].concat())
-        }
-        _ => return None,
-    };
-    Some(Item { role, id, paths: vec![path], location, bytes: LazyLock::new(Box::new(|| Some(bytes))) })
-}
-
-/// The files in an archive. Damage costs the files from there on, and a note.
-pub(crate) fn archive_members(file: &FoundFile, notes: &Notes) -> Vec<archive::Member> {
-    let note =
-        |cause: &dyn std::fmt::Display| notes.add(format!("{} could not be read in full: {cause}", file.place()));
-    let (tar, outcome) = unpack(&file.bytes).unwrap_or_else(|cause| (Bytes::new(), Err(cause)));
-    let (members, is_whole) = archive::members(&tar);
-    match outcome {
-        Err(cause) => note(&cause),
-        Ok(()) if !is_whole => note(&"it is cut off or is not a tar file"),
-        Ok(()) => {}
-    }
-    members
-}
-
-/// As much of the uncompressed tar as there is, and what stopped the rest.
-fn unpack(packed: &Bytes) -> std::io::Result<(Bytes, std::io::Result<()>)> {
-    let Some(packing) = Packing::detect(packed).filter(|&packing| packing != Packing::Plain) else {
-        return Ok((packed.clone(), Ok(())));
-    };
-    let key = format!("archive-{:032x}", xxhash_rust::xxh3::xxh3_128(packed));
-    if let Some(tar) = cache::get(&key).filter(|tar| archive::members(tar).1) {
-        return Ok((tar, Ok(())));
-    }
-    let mut draft = Limited { out: Draft::new()?, room: expansion_limit(packed.len() as u64) };
-    let outcome = packing.unpack(packed, rayon::current_num_threads(), &mut draft);
-    let tar = draft.out.bytes()?;
-    if outcome.is_ok() {
-        draft.out.keep(&key);
-    }
-    Ok((tar, outcome))
 }

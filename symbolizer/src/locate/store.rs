@@ -10,13 +10,15 @@ use crate::identity::Identity;
 #[derive(Clone, Copy)]
 pub(crate) enum Query<'a> {
     /// ELF files with this id, for code or for debugging. `paths` are where they may have lain.
-    Build { id: BuildId, paths: &'a [Vec<u8>] },
+    Build { id: BuildId, paths: &'a [Vec<u8>], wants_code: bool },
     /// The kallsyms of the kernel with this id.
     Kallsyms(BuildId),
     /// Whatever is filed under a binary's full recorded path.
     Path(&'a Identity),
     /// Files with the name that ends this path: a debug link's target, split DWARF or a JIT file.
     Name(&'a [u8]),
+    /// The source file that a build's debug information names. Only servers are asked this.
+    Source(BuildId, &'a str),
 }
 
 pub(crate) type Offers<'a> = Box<dyn Iterator<Item = FoundFile> + 'a>;
@@ -53,7 +55,7 @@ impl Store for SingleFile {
         let is_called = |name: &[u8]| self.0.path.file_name().is_some_and(|own| own.as_encoded_bytes() == name);
         let may_match = match query {
             Query::Build { .. } => true,
-            Query::Kallsyms(_) => false,
+            Query::Kallsyms(_) | Query::Source(..) => false,
             Query::Path(identity) => is_called(super::stored_name(identity)),
             Query::Name(path) => is_called(super::file::split_path(path).1),
         };

@@ -162,6 +162,7 @@ impl Machine {
     /// Applies the loads of JIT code up to `time`, and tells whether there were any. Call it before each record.
     #[inline]
     pub fn advance_to(&mut self, time: u64) -> bool {
+        self.places().note_time(time);
         let due_before = self.due_code.len();
         while self.due_code.peek().is_some_and(|next| next.0.time <= time) {
             self.load_next_code();

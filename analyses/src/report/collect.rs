@@ -8,14 +8,15 @@ use perfdig_parser::CpuMode;
 use rayon::prelude::*;
 
 use super::context::{Contexts, Item, Scope, ScopeId, take_number};
-use super::keys::Subject;
+
 use super::parallelism::Running;
-use super::paths::{PathId, PathTable, Paths, Step, Steps, used_frames};
+use super::paths::{PathId, PathTable, Paths, Unit};
 use super::plan::{Plan, Weighing};
 use super::sites::{SiteId, Sites};
+use super::steps::{Steps, used_frames};
 use crate::error::Error;
 use crate::input::Input;
-use crate::profile::{Batch, Cost, EventId, Profile};
+use crate::profile::{Batch, Cost, EventId, NameId, Profile, StackId, ThreadId};
 
 /// Samples that no row or call graph tells apart.
 #[derive(Clone, Copy)]
@@ -61,61 +62,89 @@ struct Tables<'plan> {
 #[repr(align(128))]
 struct Sums {
     contexts: HashMap<Box<[u8]>, u32>,
-    /// By context, site and path.
-    costs: HashMap<(u32, SiteId, PathId), Cost>,
+    /// A short cut to `contexts` where they depend on nothing but head, thread and name. Most reports are such.
+    by_thread: HashMap<(u64, ThreadId, NameId), u32>,
+    costs: HashMap<Slot, Cost>,
+    // Room to work in.
     context: Vec<u8>,
-    path: Vec<Step>,
+    path: Vec<Unit>,
+    pending: Vec<(Slot, u64)>,
 }
 
+/// A context, a site and a path.
+type Slot = (u32, SiteId, PathId);
+
 impl Sums {
+    /// Each stage is a loop of its own, so that the processor can wait for many cache misses at once.
     fn add_batch(&mut self, tables: &Tables<'_>, profile: &Profile, batch: &Batch, mut running: Running) {
         let plan = tables.plan;
-        for (index, sample) in batch.samples.iter().enumerate() {
-            let frames = used_frames(profile, plan, profile.stacks.frames(sample.stack));
-            let mut path = PathId::default();
-            if plan.keeps_paths() {
-                tables.steps.fill(profile, frames, plan.stack_order, &mut self.path);
-                path = tables.paths.intern(&self.path);
+        let sites: Vec<SiteId> = batch.samples.frames().map(|frame| tables.sites.of_frame(frame)).collect();
+        for ((index, sample), site) in batch.samples.iter().enumerate().zip(sites) {
+            let (mut frames, mut path) = (&[][..], PathId::default());
+            if sample.stack != StackId::default() {
+                frames = used_frames(profile, plan, profile.stacks.frames(sample.stack));
+                if plan.keeps_paths() {
+                    tables.steps.fill(profile, frames, plan.stack_order, &mut self.path);
+                    path = tables.paths.intern(&self.path);
+                }
             }
-            let parallelism = running.at(batch, index);
-            let mut add = |branch, weight| {
-                self.add(tables, profile, &Item { batch, index, sample, branch, parallelism, frames }, path, weight);
-            };
-            match &plan.weighing {
-                Weighing::Period => add(None, sample.period),
-                Weighing::Field(_) => {
-                    if let Some(weight) = tables.contexts.payloads.weight(sample.event, batch.payloads.get(index)) {
-                        add(None, weight);
-                    }
-                }
+            let item = Item { batch, index, sample, branch: None, parallelism: running.at(batch, index), frames };
+            let weight = match &plan.weighing {
+                Weighing::Period => Some(sample.period),
+                Weighing::Field(_) => tables.contexts.payloads.weight(sample.event, batch.payloads.get(index)),
                 // A processor that gives no latency still made the access.
-                Weighing::Memory => add(None, batch.details[index].weight.max(1)),
+                Weighing::Memory => Some(batch.details[index].weight.max(1)),
                 Weighing::Branches => {
-                    for &branch in batch.branches.get(index) {
-                        let is_named = |frame| profile.function_at(frame).is_named();
-                        if !plan.filter.hide_unresolved || (is_named(branch.from) && is_named(branch.to)) {
-                            add(Some(branch), 1);
-                        }
-                    }
+                    self.note_branches(tables, profile, item, path);
+                    continue;
                 }
+            };
+            if let Some(weight) = weight {
+                let context = self.context_of(tables, profile, &item);
+                self.pending.push(((context, site, path), weight));
+            }
+        }
+        for (slot, weight) in self.pending.drain(..) {
+            *self.costs.entry(slot).or_default() += Cost::of(weight);
+        }
+    }
+
+    /// As in perf, keys that name no end of a branch are about its target.
+    fn note_branches(&mut self, tables: &Tables<'_>, profile: &Profile, mut item: Item<'_>, path: PathId) {
+        let is_named = |frame| profile.function_at(frame).is_named();
+        for &branch in item.batch.branches.get(item.index) {
+            if !tables.plan.filter.hide_unresolved || (is_named(branch.from) && is_named(branch.to)) {
+                item.branch = Some(branch);
+                let context = self.context_of(tables, profile, &item);
+                self.pending.push(((context, tables.sites.of_frame(branch.to), path), 1));
             }
         }
     }
 
-    #[inline]
-    fn add(&mut self, tables: &Tables<'_>, profile: &Profile, item: &Item<'_>, path: PathId, weight: u64) {
+    #[inline(always)]
+    fn context_of(&mut self, tables: &Tables<'_>, profile: &Profile, item: &Item<'_>) -> u32 {
+        let sample = &item.sample;
         // What every report tells apart comes first.
-        let head = u64::from(item.sample.event.0) << 32 | u64::from(item.parallelism) << 16 | item.sample.mode as u64;
+        let head = u64::from(sample.event.0) << 32 | u64::from(item.parallelism) << 16 | sample.mode as u64;
+        if !tables.contexts.depend_on_thread_alone {
+            return self.search(tables, profile, head, item);
+        }
+        self.by_thread.get(&(head, sample.thread, sample.name)).copied().unwrap_or_else(|| {
+            let context = self.search(tables, profile, head, item);
+            self.by_thread.insert((head, sample.thread, sample.name), context);
+            context
+        })
+    }
+
+    fn search(&mut self, tables: &Tables<'_>, profile: &Profile, head: u64, item: &Item<'_>) -> u32 {
         self.context.clear();
         self.context.extend_from_slice(&head.to_le_bytes());
         tables.contexts.pack(profile, item, &mut self.context);
-        let context = self.contexts.get(&self.context[..]).copied().unwrap_or_else(|| {
+        self.contexts.get(&self.context[..]).copied().unwrap_or_else(|| {
             let next = self.contexts.len() as u32;
             self.contexts.insert(self.context[..].into(), next);
             next
-        });
-        let site = tables.sites.of_frame(item.frame(Subject::Running));
-        *self.costs.entry((context, site, path)).or_default() += Cost::of(weight);
+        })
     }
 }
 

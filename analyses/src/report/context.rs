@@ -51,7 +51,7 @@ impl Item<'_> {
     }
 
     #[inline]
-    pub fn frame(&self, subject: Subject) -> FrameId {
+    fn frame(&self, subject: Subject) -> FrameId {
         match (subject, self.branch) {
             (Subject::Data, _) => self.detail().data_frame,
             (Subject::BranchSource, Some(branch)) => branch.from,
@@ -72,6 +72,7 @@ struct Part {
 /// Packs contexts, and spells them out.
 pub(super) struct Contexts {
     pub payloads: Payloads,
+    pub depend_on_thread_alone: bool,
     parts: Vec<Part>,
     time_quantum: u64,
     stack_order: Order,
@@ -88,6 +89,9 @@ impl Contexts {
         let usual_parents = || Regex::new(DEFAULT_PARENTS).expect("the pattern is constant");
         Self {
             payloads: Payloads::default(),
+            depend_on_thread_alone: kinds
+                .clone()
+                .all(|(_, kind)| matches!(kind, Kind::Comm | Kind::Thread | Kind::Process)),
             parts: kinds.map(|(key, kind)| Part { kind, key, sites: sites(kind) }).collect(),
             time_quantum: plan.options.time_quantum.unwrap_or(DEFAULT_TIME_QUANTUM).max(1),
             stack_order: plan.stack_order,

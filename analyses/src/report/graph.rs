@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::collect::Group;
 use super::context::ScopeId;
 use super::options::{GraphKey, GraphStyle};
-use super::paths::Step;
+use super::paths::{Unit, common_start, first_step, walk};
 use super::sites::SiteId;
 use super::sums::task_length;
 use super::{EventTable, Report, Row};
@@ -54,7 +54,7 @@ struct Run {
 struct Walker<'report> {
     run: Run,
     /// The steps from `position` on that all its paths share.
-    shared: &'report [Step],
+    shared: &'report [Unit],
     cost: Cost,
 }
 
@@ -63,10 +63,6 @@ struct Fork<'report> {
     frame: SiteId,
     cost: Cost,
     walkers: Vec<Walker<'report>>,
-}
-
-fn common_start(left: &[Step], right: &[Step]) -> usize {
-    left.iter().zip(right).take_while(|(left, right)| left == right).count()
 }
 
 pub(super) fn minus(left: Cost, right: Cost) -> Cost {
@@ -130,7 +126,7 @@ impl Report {
     /// As in perf, a stack enters the graph of its Self row whole, and that of a caller where it first meets it.
     fn add_runs(&self, section: &[Group], start: u32, places: &[u32], runs: &mut [Vec<Run>]) {
         let (paths, meanings) = (&self.collected.paths, &self.collected.steps.meanings);
-        let mut previous: &[Step] = &[];
+        let mut previous: &[Unit] = &[];
         for (group, index) in section.iter().zip(start..) {
             let path = paths.get(group.path);
             let common = common_start(previous, path) as u32;
@@ -144,7 +140,7 @@ impl Report {
             };
             enter(group.site, 0);
             if self.plan.has_children {
-                path.iter().zip(0..).for_each(|(&step, position)| enter(meanings[step as usize].site, position));
+                walk(path).for_each(|(position, step)| enter(meanings[step as usize].site, position as u32));
             }
             previous = path;
         }
@@ -177,7 +173,7 @@ impl<'report> CallGraphs<'report> {
         nodes
     }
 
-    fn path_of(&self, group: &Group, position: u32) -> &'report [Step] {
+    fn path_of(&self, group: &Group, position: u32) -> &'report [Unit] {
         &self.report.collected.paths.get(group.path)[position as usize..]
     }
 
@@ -205,7 +201,7 @@ impl<'report> CallGraphs<'report> {
             }
             while start < end {
                 let groups = &self.report.collected.groups[start as usize..end as usize];
-                let next_step = |group: &Group| self.path_of(group, position).first();
+                let next_step = |group: &Group| first_step(self.path_of(group, position));
                 let step = next_step(&groups[0]);
                 let length = groups.partition_point(|group| next_step(group) == step) as u32;
                 let part = self.walker(Run { start, end: start + length, position });
@@ -226,9 +222,12 @@ impl<'report> CallGraphs<'report> {
     fn forks(&self, walkers: &mut Vec<Walker<'report>>) -> (Cost, Vec<Fork<'report>>) {
         let ended = self.split(walkers);
         let meanings = &self.report.collected.steps.meanings;
-        let next_frame = |walker: &Walker<'_>| meanings[walker.shared[0] as usize].node;
+        let next = |walker: &Walker<'_>| {
+            let (step, length) = first_step(walker.shared).expect("splitting leaves each walker a step");
+            (meanings[step as usize].node, length)
+        };
         let mut costs: HashMap<SiteId, Cost> = HashMap::default();
-        walkers.iter().for_each(|walker| *costs.entry(next_frame(walker)).or_default() += walker.cost);
+        walkers.iter().for_each(|walker| *costs.entry(next(walker).0).or_default() += walker.cost);
 
         let plan = &self.report.plan;
         let least_period = match plan.graph.style {
@@ -242,9 +241,10 @@ impl<'report> CallGraphs<'report> {
         let mut forks: Vec<_> = passing.map(|(frame, cost)| Fork { frame, cost, walkers: Vec::new() }).collect();
         forks.sort_unstable_by_key(|fork| fork.frame);
         for walker in walkers.drain(..) {
-            if let Ok(fork) = forks.binary_search_by_key(&next_frame(&walker), |fork| fork.frame) {
-                let run = Run { position: walker.run.position + 1, ..walker.run };
-                forks[fork].walkers.push(Walker { run, shared: &walker.shared[1..], ..walker });
+            let (frame, length) = next(&walker);
+            if let Ok(fork) = forks.binary_search_by_key(&frame, |fork| fork.frame) {
+                let run = Run { position: walker.run.position + length as u32, ..walker.run };
+                forks[fork].walkers.push(Walker { run, shared: &walker.shared[length..], ..walker });
             }
         }
         forks.sort_unstable_by_key(|fork| (fork.cost.period, Reverse(fork.frame)));

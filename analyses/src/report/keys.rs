@@ -2,6 +2,7 @@
 
 use perfdig_parser::SampleFormat;
 
+use super::parallelism::thousandths;
 use crate::needs::Needs;
 
 /// Something that tells rows apart.
@@ -284,8 +285,8 @@ impl Measure {
             Self::Overhead | Self::Period => costs.own.period,
             Self::Children => costs.children.period,
             Self::Mode(index) => costs.by_mode.get(index).copied().unwrap_or(0),
-            Self::Latency => costs.own_latency,
-            Self::ChildrenLatency => costs.children_latency,
+            Self::Latency => thousandths(costs.own_latency),
+            Self::ChildrenLatency => thousandths(costs.children_latency),
             Self::Samples => costs.own.samples,
             Self::Ratio => 0,
         }

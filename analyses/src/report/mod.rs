@@ -33,6 +33,7 @@ mod paths;
 mod payload;
 mod plan;
 mod sites;
+mod steps;
 mod sums;
 mod tables;
 mod text;
@@ -44,6 +45,8 @@ pub use keys::{Key, Measure};
 pub use options::{GraphKey, GraphOptions, GraphStyle, GraphValue, Options, Order};
 pub use plan::{Column, Plan, Weighing};
 pub use text::TextOptions;
+
+use perfdig_parser::features::Feature;
 
 use crate::error::Error;
 use crate::input::Input;
@@ -101,10 +104,10 @@ pub struct Costs {
     pub children: Cost,
     /// The periods of `own` in the kernel, in user space, in a guest's kernel and in a guest's user space.
     pub by_mode: [u64; 4],
-    /// The part of `own` that is wall-clock time: each period divided among the threads then running, in thousandths.
-    pub own_latency: u64,
+    /// The part of `own` that is wall-clock time, for [`Measure::Latency`]; see [`parallelism::latency`].
+    own_latency: u128,
     /// The same for `children`.
-    pub children_latency: u64,
+    children_latency: u128,
     /// The most calls between the row's code and a sample. Among equal rows it puts callers first.
     height: u32,
 }
@@ -134,7 +137,11 @@ impl Report {
         if self.tables.iter().any(|table| !table.rows.is_empty()) {
             None
         } else if recorded == 0 {
-            Some("the recording has no samples".into())
+            let has_counts = self.profile.header.features.has(Feature::STAT);
+            Some(format!(
+                "the recording has no samples{}",
+                if has_counts { ", only the counts of `perf stat`" } else { "" }
+            ))
         } else if shown == 0 || self.plan.options.exclude_other {
             Some(format!("the filters leave none of the recording's {}", crate::text::count_of(recorded, "sample")))
         } else if self.plan.options.percent_limit > 0.0 {

@@ -14,6 +14,19 @@ pub(super) fn is_recorded(header: &Header) -> bool {
     header.events.iter().any(|event| event.attr.flags.contains(AttrFlags::CONTEXT_SWITCH))
 }
 
+/// Divisible by every number up to 16, and large enough for the rest not to matter.
+const WHOLE: u64 = 720_720_000;
+
+/// `period` shared out among `threads`. Unlike a plain quotient, it gives the same sum however samples are grouped.
+pub(super) fn latency(period: u64, threads: u16) -> u128 {
+    u128::from(period) * u128::from(WHOLE / u64::from(threads))
+}
+
+/// A sum of [`latency`] in thousandths of a period.
+pub(super) fn thousandths(latency: u128) -> u64 {
+    (latency / u128::from(WHOLE / 1000)).try_into().unwrap_or(u64::MAX)
+}
+
 /// The count at one moment.
 #[derive(Clone, Copy)]
 pub(super) struct Running {

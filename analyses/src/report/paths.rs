@@ -1,115 +1,85 @@
-//! Boils stacks down to paths, which keep only what rows and call graphs tell apart, and stores each path once.
+//! Stores each distinct path once, in as little room as allows walking it.
+//!
+//! Paths are most of a report's memory. Their steps are numbered in the order of first use, so nearly all fit in one
+//! 16-bit unit; the others take two. Paths with a common start still sort together, unit by unit.
 
 use std::hash::BuildHasher;
 use std::sync::{Mutex, PoisonError};
 
-use foldhash::HashMap;
 use hashbrown::HashTable;
 
-use super::keys::Aspect;
-use super::options::{GraphKey, Order};
-use super::plan::Plan;
-use super::sites::{SiteId, Sites, Spot};
-use crate::needs::Unnamed;
-use crate::profile::{FrameId, Id, Lists, MappingId, Profile};
-
-/// An index of [`Steps::meanings`]. A bare number, so that paths can be hashed and compared as bytes.
+/// One function of a path: an index of [`super::steps::Steps::meanings`].
 pub(super) type Step = u32;
+/// What paths are made of.
+pub(super) type Unit = u16;
 
-/// What one step of a path is to the rows and to the call graphs.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Meaning {
-    pub site: SiteId,
-    /// One of [`Steps::nodes`].
-    pub node: SiteId,
-}
+/// Marks the first unit of a step that has two.
+const LONG: Unit = 1 << 15;
 
-/// Turns frames into steps.
-pub(super) struct Steps {
-    pub meanings: Vec<Meaning>,
-    /// What call graphs tell apart.
-    pub nodes: Sites,
-    ids: HashMap<Meaning, Step>,
-    /// The step of the function that holds each frame.
-    outer: Vec<Step>,
-    /// All steps of each frame, innermost first. Filled only if there can be more than one.
-    with_inlined: Option<Lists<Step>>,
-}
-
-impl Steps {
-    pub fn new(plan: &Plan) -> Self {
-        let aspects = match plan.graph.key {
-            _ if !plan.has_graphs() => vec![],
-            GraphKey::Function => vec![Aspect::Symbol],
-            GraphKey::Address => vec![Aspect::SymbolOffset],
-            GraphKey::SourceLine => vec![Aspect::Symbol, Aspect::SourceLine],
-        };
-        let (meanings, ids, outer) = Default::default();
-        let with_inlined = plan.needs().inlined.then(Lists::default);
-        Self { meanings, nodes: Sites::for_graphs(aspects, plan), ids, outer, with_inlined }
-    }
-
-    /// Finds the steps of the frames that are new. `sites` must have caught up.
-    pub fn add_frames(&mut self, profile: &Profile, sites: &mut Sites) {
-        self.nodes.catch_up(profile);
-        for frame in (self.outer.len()..profile.frames.len()).map(FrameId::from_index) {
-            let mut step_of = |call| {
-                let spot = Spot { frame, call, is_on_stack: true };
-                let meaning = Meaning { site: sites.of_spot(profile, spot), node: self.nodes.of_spot(profile, spot) };
-                *self.ids.entry(meaning).or_insert_with(|| {
-                    self.meanings.push(meaning);
-                    self.meanings.len() as Step - 1
-                })
-            };
-            self.outer.push(step_of(profile.frames[frame].call));
-            if let Some(lists) = &mut self.with_inlined {
-                lists.push(profile.calls(frame).map(step_of));
-            }
-        }
-    }
-
-    /// Replaces `path` with the steps of `frames`, which are leaf first.
-    #[inline]
-    pub fn fill(&self, profile: &Profile, frames: &[FrameId], order: Order, path: &mut Vec<Step>) {
-        path.clear();
-        match &self.with_inlined {
-            Some(lists) if !profile.inlined.is_empty() => {
-                frames.iter().for_each(|frame| path.extend(lists.get(frame.index()).iter().copied()));
-            }
-            _ => path.extend(frames.iter().map(|frame| self.outer[frame.index()])),
-        }
-        if order == Order::Caller {
-            path.reverse();
-        }
-    }
-}
-
-/// The part of a stack that the report goes by.
 #[inline]
-pub(super) fn used_frames<'stack>(profile: &Profile, plan: &Plan, frames: &'stack [FrameId]) -> &'stack [FrameId] {
-    let mut frames = &frames[..frames.len().min(plan.options.max_stack.unwrap_or(usize::MAX))];
-    // A chain of frame pointers tends to end in words that are no addresses at all.
-    while let [callees @ .., root] = frames
-        && !callees.is_empty()
-        && plan.unnamed == Unnamed::Function
-        && profile.frames[*root].mapping == MappingId::default()
-    {
-        frames = callees;
+pub(super) fn push_step(step: Step, path: &mut Vec<Unit>) {
+    if step >= LONG.into() {
+        path.push(LONG | (step >> 15) as Unit);
     }
-    frames
+    path.push(step as Unit & !LONG);
 }
 
-/// Names a path in [`Paths`]. The default is the empty one. Ids depend on the timing of threads.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct PathId(u32);
+/// The first step of `path`, and how many units it takes.
+#[inline]
+pub(super) fn first_step(path: &[Unit]) -> Option<(Step, usize)> {
+    match *path {
+        [high, low, ..] if high >= LONG => Some((Step::from(high & !LONG) << 15 | Step::from(low), 2)),
+        [only, ..] => Some((only.into(), 1)),
+        [] => None,
+    }
+}
 
-const SHARDS: usize = 256;
+/// The steps of `path`, each with its position in units.
+#[inline]
+pub(super) fn walk(path: &[Unit]) -> impl Iterator<Item = (usize, Step)> {
+    let mut position = 0;
+    std::iter::from_fn(move || {
+        let (step, length) = first_step(&path[position..])?;
+        position += length;
+        Some((position - length, step))
+    })
+}
+
+/// The length in units of the steps with which both paths start.
+#[inline]
+pub(super) fn common_start(left: &[Unit], right: &[Unit]) -> usize {
+    let length = left.iter().zip(right).take_while(|(left, right)| left == right).count();
+    length - usize::from(left[..length].last().is_some_and(|&unit| unit >= LONG))
+}
+
+const SHARDS: usize = 64;
+/// Pages never move, so growing takes no second copy.
+const PAGE_UNITS: usize = 1 << 14;
+
+/// Where a path is in [`Paths`]. The default is the empty one. Ids depend on the timing of threads.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct PathId {
+    /// Counts across the shards.
+    page: u32,
+    start: u16,
+    /// A path too long for this has a page of its own.
+    length: u16,
+}
+
+impl PathId {
+    #[inline]
+    fn find(self, pages: &[Vec<Unit>]) -> &[Unit] {
+        let page = &pages[self.page as usize / SHARDS];
+        if self.length == u16::MAX { page } else { &page[self.start.into()..][..self.length.into()] }
+    }
+}
 
 #[derive(Default)]
+#[repr(align(128))]
 struct Shard {
-    paths: Vec<Box<[Step]>>,
-    /// Positions in `paths`, with the hashes that place them.
-    index: HashTable<(u32, u32)>,
+    pages: Vec<Vec<Unit>>,
+    /// Each path, with the hash that places it.
+    index: HashTable<(PathId, u32)>,
 }
 
 /// The distinct paths, while all threads add to them.
@@ -125,35 +95,74 @@ impl Default for PathTable {
 }
 
 impl PathTable {
-    pub fn intern(&self, path: &[Step]) -> PathId {
+    pub fn intern(&self, path: &[Unit]) -> PathId {
         if path.is_empty() {
             return PathId::default();
         }
         let hash = self.hasher.hash_one(path);
-        let (shard_number, hash) = ((hash >> 32) as usize % SHARDS, hash as u32);
+        let (shard, hash) = ((hash >> 32) as usize % SHARDS, hash as u32);
+        // The table takes its bucket from the low bits and its tag from the top ones.
         let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-        let Shard { paths, index } = &mut *self.shards[shard_number].lock().unwrap_or_else(PoisonError::into_inner);
-        let is_same = |&(position, other): &(u32, u32)| other == hash && *paths[position as usize] == *path;
+        let Shard { pages, index } = &mut *self.shards[shard].lock().unwrap_or_else(PoisonError::into_inner);
+        let is_same = |&(id, other): &(PathId, u32)| other == hash && id.find(pages) == path;
         let entry = index.entry(spread(hash), is_same, |&(_, hash)| spread(hash)).or_insert_with(|| {
-            paths.push(path.into());
-            (paths.len() as u32 - 1, hash)
+            if pages.last().is_none_or(|page| page.len() + path.len() > PAGE_UNITS) {
+                pages.push(Vec::with_capacity(PAGE_UNITS));
+            }
+            let last = pages.len() - 1;
+            let (start, length) = (pages[last].len() as u16, path.len().try_into().unwrap_or(u16::MAX));
+            pages[last].extend_from_slice(path);
+            (PathId { page: (last * SHARDS + shard) as u32, start, length }, hash)
         });
-        PathId((entry.get().0 + 1) * SHARDS as u32 + shard_number as u32)
+        entry.get().0
     }
 
     pub fn finish(self) -> Paths {
-        let paths = |shard: Mutex<Shard>| shard.into_inner().unwrap_or_else(PoisonError::into_inner).paths;
-        Paths(self.shards.into_iter().map(paths).collect())
+        let pages = |shard: Mutex<Shard>| shard.into_inner().unwrap_or_else(PoisonError::into_inner).pages;
+        Paths(self.shards.into_iter().map(pages).collect())
     }
 }
 
 /// The distinct paths.
-pub(super) struct Paths(Vec<Vec<Box<[Step]>>>);
+pub(super) struct Paths(Vec<Vec<Vec<Unit>>>);
 
 impl Paths {
     #[inline]
-    pub fn get(&self, PathId(id): PathId) -> &[Step] {
-        let position = (id as usize / SHARDS).checked_sub(1);
-        position.map_or(&[], |position| &self.0[id as usize % SHARDS][position])
+    pub fn get(&self, id: PathId) -> &[Unit] {
+        if id.length == 0 { &[] } else { id.find(&self.0[id.page as usize % SHARDS]) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn path_of(steps: &[Step]) -> Vec<Unit> {
+        let mut path = Vec::new();
+        steps.iter().for_each(|&step| push_step(step, &mut path));
+        path
+    }
+
+    #[test]
+    fn steps_of_both_lengths_come_back() {
+        let steps = [0, 32_767, 32_768, 5, (1 << 30) - 1, 65_536];
+        assert_eq!(walk(&path_of(&steps)).map(|(_, step)| step).collect::<Vec<_>>(), steps);
+    }
+
+    #[test]
+    fn a_common_start_holds_no_half_step() {
+        assert_eq!(common_start(&path_of(&[1, 40_000]), &path_of(&[1, 40_001])), 1);
+        assert_eq!(common_start(&path_of(&[1, 40_000, 2]), &path_of(&[1, 40_000])), 3);
+    }
+
+    #[test]
+    fn paths_of_any_length_are_stored_once() {
+        let table = PathTable::default();
+        let lengths = (0..2000).chain([PAGE_UNITS, PAGE_UNITS + 1, 65_534, 65_535, 65_536, 200_000]).chain(2000..2200);
+        let paths: Vec<Vec<Unit>> = lengths.map(|length| vec![length as Unit & !LONG; length]).collect();
+        let ids: Vec<PathId> = paths.iter().map(|path| table.intern(path)).collect();
+        assert!(paths.iter().zip(&ids).all(|(path, &id)| table.intern(path) == id));
+        let stored = table.finish();
+        assert!(paths.iter().zip(ids).all(|(path, id)| stored.get(id) == path));
     }
 }

@@ -90,7 +90,7 @@ fn weighing(options: &Options, header: &Header) -> Result<Weighing, Error> {
         true => Ok(weighing),
         false => Err(Error::Unanswerable(format!("the samples hold no {what}"))),
     };
-    let is_for_branches = header.features.sections.contains_key(&Feature::BRANCH_STACK)
+    let is_for_branches = header.features.has(Feature::BRANCH_STACK)
         && any_attr(header, |attr| attr.samples(SampleFormat::BRANCH_STACK))
         && !any_attr(header, |attr| attr.has_stack_dumps() || attr.has_lbr_call_stacks());
     match (options.branches, options.memory, &options.weight) {

@@ -7,6 +7,8 @@ use super::Costs;
 use super::collect::{Collected, Group};
 use super::context::ScopeId;
 use super::options::Order;
+use super::parallelism;
+use super::paths::walk;
 use super::plan::Plan;
 use super::sites::SiteId;
 use crate::profile::EventId;
@@ -25,8 +27,8 @@ impl std::ops::AddAssign for Costs {
         self.own += other.own;
         self.children += other.children;
         self.by_mode = std::array::from_fn(|mode| self.by_mode[mode].wrapping_add(other.by_mode[mode]));
-        self.own_latency = self.own_latency.wrapping_add(other.own_latency);
-        self.children_latency = self.children_latency.wrapping_add(other.children_latency);
+        self.own_latency += other.own_latency;
+        self.children_latency += other.children_latency;
         self.height = self.height.max(other.height);
     }
 }
@@ -75,9 +77,9 @@ impl<'all> Adder<'all> {
 
     fn add(&mut self, group: &Group) {
         self.group_number += 1;
-        let latency = group.cost.period.wrapping_mul(1000) / u64::from(group.parallelism);
+        let latency = parallelism::latency(group.cost.period, group.parallelism);
         let costs = self.count(group, latency, group.site, 0);
-        costs.own_latency = costs.own_latency.wrapping_add(latency);
+        costs.own_latency += latency;
         costs.own += group.cost;
         let modes = [CpuMode::Kernel, CpuMode::User, CpuMode::GuestKernel, CpuMode::GuestUser];
         if let Some(mode) = modes.iter().position(|&mode| mode == group.mode) {
@@ -86,7 +88,7 @@ impl<'all> Adder<'all> {
         if self.plan.has_children {
             let Collected { paths, steps, .. } = self.collected;
             let path = paths.get(group.path);
-            for (position, &step) in path.iter().enumerate() {
+            for (position, step) in walk(path) {
                 let site = steps.meanings[step as usize].site;
                 if self.marks[site.0 as usize].group != self.group_number {
                     let is_from_root = self.plan.stack_order == Order::Caller;
@@ -98,7 +100,7 @@ impl<'all> Adder<'all> {
 
     /// Adds `group` to the Children of `site`.
     #[inline]
-    fn count(&mut self, group: &Group, latency: u64, site: SiteId, height: usize) -> &mut Costs {
+    fn count(&mut self, group: &Group, latency: u128, site: SiteId, height: usize) -> &mut Costs {
         let mark = &mut self.marks[site.0 as usize];
         if mark.group < self.section_start {
             mark.sum = self.sums.len() as u32;
@@ -107,7 +109,7 @@ impl<'all> Adder<'all> {
         mark.group = self.group_number;
         let costs = &mut self.sums[mark.sum as usize].costs;
         costs.children += group.cost;
-        costs.children_latency = costs.children_latency.wrapping_add(latency);
+        costs.children_latency += latency;
         costs.height = costs.height.max(height as u32);
         costs
     }

@@ -91,7 +91,7 @@ fn empty_tables(profile: &Profile, plan: &Plan, totals: &[Costs]) -> Result<Vec<
         let names = events.iter().map(|&event| &*profile.event(event).name).collect::<Vec<_>>().join(", ");
         let title = group_name.filter(|_| events.len() > 1).map(|group| format!("{group} {{ {names} }}"));
         let (totals, total_latencies) =
-            events.iter().map(|event| totals[event.index()]).map(|all| (all.own, all.own_latency)).unzip();
+            events.iter().map(|event| totals[event.index()]).map(|all| (all.own, Measure::Latency.of(&all))).unzip();
         EventTable { title: title.unwrap_or(names), events, totals, total_latencies, rows: Vec::new() }
     };
     let sampled: Vec<EventId> =

@@ -1,22 +1,32 @@
 //! What a picture says about its recording.
 
+use std::collections::BTreeMap;
+
+use super::weighing::Weighed;
 use crate::profile::Profile;
 use crate::text::{count_of, printable, wall_clock};
 
 pub(super) const NO_STACKS: &str = "the samples have no call stacks; record with -g or --call-graph dwarf";
 
-/// The recorded command if the recorder's arguments set it apart, or else the binary with the most samples.
-pub(super) fn title(profile: &Profile) -> String {
+/// How many thread names a title lists.
+const NAMES_IN_TITLE: usize = 3;
+
+/// The user's title; or the recorded command, if the recorder's arguments set it apart; or the busiest threads.
+pub(super) fn title(weighed: &Weighed, chosen: Option<&str>) -> String {
+    let profile = &weighed.profile;
     let arguments = &profile.header.features.command_line;
-    let command =
-        arguments.iter().position(|argument| argument == "--").map(|dashes| arguments[dashes + 1..].join(" "));
+    let command = arguments.iter().position(|word| word == "--").map(|dashes| arguments[dashes + 1..].join(" "));
     let busiest = || {
-        let binaries = profile.binaries.iter().zip(profile.samples_by_binary());
-        let programs = binaries.filter(|(binary, _)| !binary.name.starts_with('[') && !binary.name.contains(".so"));
-        programs.max_by_key(|(_, (samples, _))| *samples).map(|(binary, _)| binary.name.clone())
+        let mut samples: BTreeMap<&str, u64> = BTreeMap::new();
+        let named = profile.names.entries().zip(&weighed.samples_by_name).filter(|(_, count)| **count > 0);
+        named.for_each(|((name, _), count)| *samples.entry(profile.settled_name(name)).or_default() += count);
+        let mut names: Vec<&str> = samples.keys().copied().collect();
+        names.sort_by_key(|name| std::cmp::Reverse(samples[name]));
+        let rest = names.split_off(names.len().min(NAMES_IN_TITLE)).len();
+        names.join(", ") + &if rest > 0 { format!(" and {rest} more") } else { String::new() }
     };
-    let title = command.filter(|command| !command.is_empty()).or_else(busiest);
-    printable(title.as_deref().unwrap_or("Profile")).into_owned()
+    let title = chosen.map(str::to_owned).or(command.filter(|command| !command.is_empty())).unwrap_or_else(busiest);
+    printable(&title).into_owned()
 }
 
 /// The recording machine's name and architecture.

@@ -72,7 +72,7 @@ pub fn write_flame_graph(input: Input, options: &FlameOptions, out: &mut impl Wr
     amounts.extend(facts::host(profile));
     let notes = profile.notes().into_iter().chain(own_notes.iter().cloned()).chain(merging_note(&tree, min_width));
     let graph = Graph {
-        title: options.title.as_ref().map_or_else(|| facts::title(profile), |title| printable(title).into_owned()),
+        title: facts::title(&weighed, options.title.as_deref()),
         subtitle: amounts.join(" · "),
         notes: notes.map(|note| printable(&note).into_owned()).collect(),
         unit,

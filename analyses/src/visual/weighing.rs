@@ -98,6 +98,8 @@ pub(super) struct Weighed {
     pub groups: Vec<Group<Owner>>,
     /// In time order; empty unless asked for.
     pub moments: Vec<Moment>,
+    /// By [`NameId`].
+    pub samples_by_name: Vec<u64>,
     /// The events that have any weight, in the header's order. There is at least one.
     pub events: Vec<EventId>,
     /// What the user must know beyond the profile's own notes.
@@ -122,11 +124,14 @@ impl Weighed {
             ..Needs::stacks()
         };
         let (mut tally, mut moments, mut negative) = (Tally::default(), Vec::new(), 0);
+        let mut samples_by_name = Vec::new();
         let profile = input.load(&needs, |profile, batches| {
+            samples_by_name.resize(profile.names.len(), 0);
             let scale = Scale::new(profile, &sampling.weight);
             for batch in batches {
                 for (row, sample) in batch.samples.iter().enumerate() {
                     let Some(weight) = scale.weigh(batch, row, &sample) else { continue };
+                    samples_by_name[sample.name.index()] += 1;
                     negative += u64::from(weight < 0);
                     let weight = u64::try_from(weight).unwrap_or(0);
                     let group = tally.add(&sample, sampling.threads.owner(&sample), Cost::of(weight)) as u32;
@@ -146,7 +151,7 @@ impl Weighed {
         }
         let negative =
             (negative > 0).then(|| format!("a negative weight counts as 0, in {}", count_of(negative, "sample")));
-        Ok(Self { profile, groups, moments, events, notes: negative.into_iter().collect(), sampling: sampling.clone() })
+        Ok(Self { profile, groups, moments, samples_by_name, events, notes: negative.into_iter().collect(), sampling: sampling.clone() })
     }
 
     pub fn unit(&self, event: EventId) -> Unit {

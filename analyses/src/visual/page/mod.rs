@@ -99,7 +99,7 @@ pub fn write_page(input: Input, options: &PageOptions, out: &mut impl Write) -> 
     let spot = |&(label, file, line): &listings::Spot| [cast.row(label), file.0, line];
     let mut columns = Columns::default();
     let page = Page {
-        title: options.title.as_ref().map_or_else(|| facts::title(profile), |title| printable(title).into_owned()),
+        title: facts::title(&weighed, options.title.as_deref()),
         facts: facts::all(profile),
         notes: profile.notes().iter().chain(&own_notes).map(|note| printable(note).into_owned()).collect(),
         events: events.into_iter().map(|event| event.pack(&weighed, &cast, &mut columns)).collect(),

@@ -68,7 +68,7 @@ export function diffView({ graph, rows }, onChange) {
       (label) => ({ before: before.get(label) ?? 0, after: after.get(label) ?? 0 }),
       unit,
       "Samples that hold this call, outside merged frames",
-    ),
+    ).slice(0, 1),
   });
 
   /** @param {string} name @param {Change | null} change */

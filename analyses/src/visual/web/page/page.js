@@ -1,6 +1,6 @@
 // Keeps the page's parts in step with the view, the search and the chosen function.
 
-import { byId, html } from "../dom.js";
+import { button, byId, html } from "../dom.js";
 import { FlameGraph, legend } from "../flame.js";
 import { Search } from "../search.js";
 import { canvasPainter } from "./canvas.js";
@@ -16,6 +16,7 @@ export class Page {
   #detail = new Detail(byId("detail"), (label) => this.#choose(label));
   /** The function that the user chose. Until then the detail follows the table's first row. */
   #chosen = -1;
+  #expand = button("Expand", () => this.#toggleExpansion(), { id: "expand", "aria-pressed": "false" });
   search = new Search(() => this.refresh());
 
   /** @param {View} view */
@@ -31,7 +32,7 @@ export class Page {
   show(view) {
     this.#view = view;
     byId("above").replaceChildren(...view.above);
-    const tools = [...view.controls, this.#flame.resetButton, legend(view.cast)];
+    const tools = [...view.controls, this.#expand, this.#flame.resetButton, legend(view.cast)];
     byId("graph-tools").replaceChildren(html("h2", {}, "Flame graph"), ...tools);
     this.refresh();
   }
@@ -45,6 +46,10 @@ export class Page {
     this.#table.show(view.cast, { labels: matches ? labels.filter((label) => matches[label]) : labels, columns });
     byId("remark").textContent = view.remark();
     this.#showChosen();
+  }
+
+  #toggleExpansion() {
+    this.#expand.ariaPressed = String(this.#expand.ariaPressed !== "true");
   }
 
   /** @param {number} label */

@@ -67,7 +67,12 @@ export function profileView(page, event, onChange) {
   /** @param {Map<number, number>} weights @returns {Rows} */
   const callRows = (weights) => ({
     labels: [...weights.keys()].filter((label) => label > 0),
-    columns: costColumns("Total", "Samples that hold this call", (label) => weights.get(label) ?? 0, selected.isExact),
+    columns: costColumns(
+      "Total",
+      "Samples that hold this call",
+      (label) => weights.get(label) ?? 0,
+      selected.isExact,
+    ).slice(0, 1),
   });
 
   return {
@@ -100,7 +105,7 @@ export function profileView(page, event, onChange) {
       };
     },
     detail(label) {
-      timeline.mark(label);
+      timeline.mark(label, cast.names[label]);
       const isWhole = merging && timeline.isWhole;
       const { callers, callees } = isWhole ? wholeCalls(edges, label) : sumCalls(tree, selected.sums.weights, label);
       const source = sourceListing(page, event, timeline.selection, label, selected.whole);

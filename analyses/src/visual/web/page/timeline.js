@@ -1,13 +1,13 @@
 // Each thread's activity over time. Dragging selects a range, and a thread's name selects the thread.
 
-import { button, html } from "../dom.js";
+import { button, html, swatch } from "../dom.js";
 import { amount, countOf, percent } from "../format.js";
 import { forOutermost } from "../tree.js";
 import { freshContext } from "./canvas.js";
 
 /** @import {Event, Selection, Sums} from "../types.js" */
 
-const BAR_PIXELS = 3;
+const BAR_PIXELS = 4;
 const TICK_PIXELS = 90;
 const ACTIVITY_COLOUR = "#f2ac62";
 const MARKED_COLOUR = "#3f7be6";
@@ -41,6 +41,7 @@ export class Timeline {
   #ticks = html("div", { class: "ticks" });
   #brush = html("div", { class: "brush" });
   #summary = html("output", { class: "summary" });
+  #key = html("span", { class: "key muted" });
   #clear = button("Show all", () => this.#clearSelection(), { hidden: "" });
   #handles;
   #lanes;
@@ -61,7 +62,7 @@ export class Timeline {
     this.element = html(
       "section",
       { id: "timeline", class: "card", "aria-label": "Threads over time" },
-      html("div", { class: "toolbar" }, html("h2", {}, "Threads"), this.#summary, this.#clear),
+      html("div", { class: "toolbar" }, html("h2", {}, "Threads"), this.#summary, this.#clear, this.#key),
       html("div", { class: "lanes" }, event.axis ? axis : "", lanes),
     );
     for (const area of event.axis ? [track, axis] : []) {
@@ -92,9 +93,10 @@ export class Timeline {
     this.#showSelection();
   }
 
-  /** Shows when a function was on the stack. @param {number} label */
-  mark(label) {
+  /** Shows when a function was on the stack. @param {number} label @param {string} name */
+  mark(label, name) {
     if (label === this.#marked) return;
+    this.#key.replaceChildren(swatch(MARKED_COLOUR), `in ${name}`);
     const { tree } = this.#event;
     const isWanted = new Uint8Array(tree.labels.length);
     forOutermost(

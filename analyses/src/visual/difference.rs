@@ -129,6 +129,7 @@ impl<'a> Difference<'a> {
             is_reversed: false,
             nodes: Nodes::new(tree, &cast),
             cast,
+            totals: Vec::new(),
             changes: Some(self.changes()),
         }
     }

@@ -6,16 +6,17 @@ use super::weighing::Weighed;
 use crate::profile::Profile;
 use crate::text::{count_of, printable, wall_clock};
 
-pub(super) const NO_STACKS: &str = "the samples have no call stacks; record with -g or --call-graph dwarf";
-
 /// How many thread names a title lists.
 const NAMES_IN_TITLE: usize = 3;
+/// A longer command is mostly a script or flags, and makes a poor title.
+const LONGEST_TITLE: usize = 60;
 
 /// The user's title; or the recorded command, if the recorder's arguments set it apart; or the busiest threads.
 pub(super) fn title(weighed: &Weighed, chosen: Option<&str>) -> String {
     let profile = &weighed.profile;
     let arguments = &profile.header.features.command_line;
     let command = arguments.iter().position(|word| word == "--").map(|dashes| arguments[dashes + 1..].join(" "));
+    let is_short = |command: &String| (1..=LONGEST_TITLE).contains(&command.len());
     let busiest = || {
         let mut samples: BTreeMap<&str, u64> = BTreeMap::new();
         let named = profile.names.entries().zip(&weighed.samples_by_name).filter(|(_, count)| **count > 0);
@@ -25,7 +26,7 @@ pub(super) fn title(weighed: &Weighed, chosen: Option<&str>) -> String {
         let rest = names.split_off(names.len().min(NAMES_IN_TITLE)).len();
         names.join(", ") + &if rest > 0 { format!(" and {rest} more") } else { String::new() }
     };
-    let title = chosen.map(str::to_owned).or(command.filter(|command| !command.is_empty())).unwrap_or_else(busiest);
+    let title = chosen.map(str::to_owned).or(command.filter(is_short)).unwrap_or_else(busiest);
     printable(&title).into_owned()
 }
 

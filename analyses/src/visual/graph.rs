@@ -20,11 +20,11 @@ pub(super) fn period_at(percent: f64, total: u64) -> u64 {
 /// Says what was merged, if anything was.
 pub(super) fn merging_note(tree: &CallTree, min_width: u64) -> Option<String> {
     let (merged, total) = (tree.merged_period(), tree.total().period);
-    let limit = percent(min_width, total);
-    let decimals = (1.0 - limit.log10().floor()).clamp(0.0, 12.0) as usize;
+    // Two digits, with no zeros after them.
+    let limit: f64 = format!("{:.1e}", percent(min_width, total)).parse().unwrap_or_default();
     (merged > 0).then(|| {
         let share = share(merged, total);
-        format!("frames under {limit:.decimals$}% are merged ({share} of the total ends in one); totals are exact")
+        format!("frames under {limit}% are merged ({share} of the total ends in one); every width is exact")
     })
 }
 
@@ -118,6 +118,8 @@ pub(super) struct Graph {
     pub is_reversed: bool,
     pub cast: Cast,
     pub nodes: Nodes,
+    /// Rows of the cast with their exact totals, where merged frames hide a part of them.
+    pub totals: Vec<(u32, u64)>,
     /// In a differential graph, one for each node.
     pub changes: Option<Vec<Change>>,
 }

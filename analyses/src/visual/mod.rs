@@ -19,6 +19,7 @@ mod difference;
 mod facts;
 mod flame;
 mod graph;
+mod inclusive;
 mod labels;
 mod markup;
 mod page;

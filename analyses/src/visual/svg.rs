@@ -7,7 +7,7 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthChar;
 
-use super::graph::Graph;
+use super::graph::{Graph, Nodes};
 use super::markup::{FLAME_STYLE, escape, inert_json, script, web_files};
 use crate::text::{count_of, percent};
 
@@ -17,17 +17,20 @@ const HEADER_HEIGHT: usize = 56;
 const ROW_HEIGHT: usize = 18;
 /// Narrower frames are only in the data.
 const MIN_PIXELS: f64 = 0.5;
+/// Frames too narrow for a name rise at most this many rows above the others.
+const TOWER_PIXELS: f64 = 26.0;
+const TOWER_ROWS: usize = 16;
+const CUT_NOTE: &str = "thin towers are cut short in this still picture; open the file in a browser to see them whole";
 /// Of the 11 px monospace font.
 const COLUMN_WIDTH: f64 = 6.7;
 const COLUMNS: usize = ((WIDTH - 2.0 * MARGIN) / COLUMN_WIDTH) as usize;
 
 pub(super) fn write_svg(graph: &Graph, out: &mut impl Write) -> io::Result<()> {
     let scale = (WIDTH - 2.0 * MARGIN) / graph.nodes.weights[0].max(1) as f64;
-    let is_visible = |&node: &usize| node == 0 || graph.nodes.weights[node] as f64 * scale >= MIN_PIXELS;
-    let visible: Vec<usize> = (0..graph.nodes.depths.len()).filter(is_visible).collect();
-    let rows = visible.iter().map(|&node| graph.nodes.depths[node] as usize + 1).max().unwrap_or(1);
+    let (visible, rows, is_cut) = visible_nodes(graph, scale);
+    let notes: Vec<&str> = graph.notes.iter().map(String::as_str).chain(is_cut.then_some(CUT_NOTE)).collect();
     let footer = HEADER_HEIGHT + (rows + 1) * ROW_HEIGHT;
-    let height = footer + (graph.notes.len() + 1) * ROW_HEIGHT;
+    let height = footer + (notes.len() + 1) * ROW_HEIGHT;
     let [style] = web_files!["svg.css"];
     write!(
         out,
@@ -50,10 +53,19 @@ pub(super) fn write_svg(graph: &Graph, out: &mut impl Write) -> io::Result<()> {
         let row = if graph.is_icicle { depth } else { rows - 1 - depth };
         write_frame(graph, node, scale, HEADER_HEIGHT + row * ROW_HEIGHT, out)?;
     }
-    write_footer(graph, footer, out)?;
+    write_footer(graph, &notes, footer, out)?;
     let script = script(&web_files!["svg-painter.js", "svg-main.js"]);
     writeln!(out, "</g>\n<script id=\"data\" type=\"application/json\">{}</script>", inert_json(graph)?)?;
     writeln!(out, "<script><![CDATA[\n{script}\n]]></script>\n</svg>")
+}
+
+/// The nodes of the still picture, its rows, and whether thin towers are cut short to keep it a useful size.
+fn visible_nodes(graph: &Graph, scale: f64) -> (Vec<usize>, usize, bool) {
+    let Nodes { depths, weights, .. } = &graph.nodes;
+    let as_wide = |pixels| (0..depths.len()).filter(move |&node| node == 0 || weights[node] as f64 * scale >= pixels);
+    let rows_of = |pixels| as_wide(pixels).map(|node| depths[node] as usize + 1).max().unwrap_or(1);
+    let rows = rows_of(MIN_PIXELS).min(rows_of(TOWER_PIXELS) + TOWER_ROWS);
+    (as_wide(MIN_PIXELS).filter(|&node| (depths[node] as usize) < rows).collect(), rows, rows < rows_of(MIN_PIXELS))
 }
 
 fn write_frame(graph: &Graph, node: usize, scale: f64, y: usize, out: &mut impl Write) -> io::Result<()> {
@@ -81,14 +93,14 @@ fn write_frame(graph: &Graph, node: usize, scale: f64, y: usize, out: &mut impl 
     writeln!(out, "</g>")
 }
 
-fn write_footer(graph: &Graph, y: usize, out: &mut impl Write) -> io::Result<()> {
+fn write_footer(graph: &Graph, notes: &[&str], y: usize, out: &mut impl Write) -> io::Result<()> {
     let mut x = MARGIN;
     for (meaning, colour) in &graph.cast.legend {
         write!(out, r#"<rect x="{x:.1}" y="{}" width="10" height="10" rx="2" fill="{colour}"/>"#, y - 9)?;
         writeln!(out, r#"<text class="ink" x="{:.1}" y="{y}">{meaning}</text>"#, x + 14.0)?;
         x += 30.0 + meaning.len() as f64 * COLUMN_WIDTH;
     }
-    graph.notes.iter().zip(1..).try_for_each(|(note, line)| {
+    notes.iter().zip(1..).try_for_each(|(note, line)| {
         let (y, shown) = (y + line * ROW_HEIGHT, fit(note, COLUMNS));
         writeln!(out, r#"<text class="ink" x="{MARGIN}" y="{y}">{}</text>"#, escape(&shown))
     })

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use foldhash::HashMap;
-use perfdig_parser::{Event, SampleFormat};
+use perfdig_parser::{AttrFlags, Event, SampleFormat};
 
 use super::labels::{Kind, Label, LabelId, Labels};
 use super::units::Unit;
@@ -25,6 +25,8 @@ pub enum Weight {
     Period,
     /// The number of samples.
     Samples,
+    /// Time: a clock's periods, or for cycles sampled at a frequency, one interval for each sample.
+    Time,
     /// The cost that `perf record -W` and `perf mem` note with each sample.
     Latency,
     /// A number in a tracepoint's payload.
@@ -38,6 +40,7 @@ impl FromStr for Weight {
         Ok(match name {
             "period" => Self::Period,
             "samples" => Self::Samples,
+            "time" => Self::Time,
             "latency" => Self::Latency,
             field => Self::Field(field.into()),
         })
@@ -149,15 +152,24 @@ impl Weighed {
         if events.is_empty() {
             return Err(Error::Unanswerable(why_nothing(&profile, &sampling.weight, groups.is_empty())));
         }
-        let negative =
-            (negative > 0).then(|| format!("a negative weight counts as 0, in {}", count_of(negative, "sample")));
-        Ok(Self { profile, groups, moments, samples_by_name, events, notes: negative.into_iter().collect(), sampling: sampling.clone() })
+        let mut notes = Vec::new();
+        if negative > 0 {
+            notes.push(format!("a negative weight counts as 0, in {}", count_of(negative, "sample")));
+        }
+        if sampling.weight == Weight::Time && events.iter().any(|&event| !profile.counts_nanoseconds(event)) {
+            notes.push("CPU time is estimated from the sampling rate".into());
+        }
+        if profile.stacks.count() == 1 {
+            notes.push("the samples have no call stacks; record with -g or --call-graph dwarf".into());
+        }
+        Ok(Self { profile, groups, moments, samples_by_name, events, notes, sampling: sampling.clone() })
     }
 
     pub fn unit(&self, event: EventId) -> Unit {
         match &self.sampling.weight {
             Weight::Period if self.profile.counts_nanoseconds(event) => Unit::Nanoseconds,
             Weight::Period => Unit::Count("events".into()),
+            Weight::Time => Unit::Nanoseconds,
             Weight::Samples => Unit::Samples,
             Weight::Latency => Unit::Count("of latency".into()),
             Weight::Field(name) if name.contains("bytes") => Unit::Bytes,
@@ -212,7 +224,7 @@ struct Scale(Vec<Option<Reading>>);
 
 enum Reading {
     Period,
-    One,
+    Fixed(u64),
     Latency,
     Field(Field),
 }
@@ -222,7 +234,9 @@ impl Scale {
         let has_latency = SampleFormat::WEIGHT | SampleFormat::WEIGHT_STRUCT;
         let reading = |(index, event): (usize, &Event)| match weight {
             Weight::Period => Some(Reading::Period),
-            Weight::Samples => Some(Reading::One),
+            Weight::Samples => Some(Reading::Fixed(1)),
+            Weight::Time if profile.counts_nanoseconds(EventId::from_index(index)) => Some(Reading::Period),
+            Weight::Time => interval(event).map(Reading::Fixed),
             Weight::Latency => event.attr.sample_type.intersects(has_latency).then_some(Reading::Latency),
             Weight::Field(name) => numbers(profile, EventId::from_index(index))
                 .find_map(|(other, field)| (other == name).then_some(Reading::Field(field))),
@@ -234,11 +248,17 @@ impl Scale {
     fn weigh(&self, batch: &Batch, row: usize, sample: &Sample) -> Option<i128> {
         match self.0[sample.event.index()].as_ref()? {
             Reading::Period => Some(sample.period.into()),
-            Reading::One => Some(1),
+            &Reading::Fixed(weight) => Some(weight.into()),
             Reading::Latency => batch.details.get(row).map(|detail| detail.weight.into()),
             Reading::Field(field) => field.integer(batch.payloads.get(row)).map(i128::from),
         }
     }
+}
+
+/// The nanoseconds between an event's samples, if they come at a steady rate while a thread runs.
+fn interval(event: &Event) -> Option<u64> {
+    let is_steady = event.name.contains("cycles") && event.attr.flags.contains(AttrFlags::FREQ);
+    1_000_000_000_u64.checked_div(event.attr.sample_period).filter(|_| is_steady)
 }
 
 /// The numbers in an event's payload, with their names.
@@ -252,6 +272,7 @@ fn why_nothing(profile: &Profile, weight: &Weight, lacks_weight: bool) -> String
     match weight {
         _ if !was_sampled => "the recording has no samples to draw".into(),
         _ if profile.sampled_events().next().is_none() => "no samples pass the filters".into(),
+        Weight::Time if lacks_weight => "no sampled event tells time; record with -e cpu-clock".into(),
         Weight::Latency if lacks_weight => "the samples have no latency; record with `perf record -W`".into(),
         Weight::Field(name) if lacks_weight => {
             let fields = profile.sampled_events().flat_map(|event| numbers(profile, event)).map(|(name, _)| name);

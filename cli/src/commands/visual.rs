@@ -69,7 +69,7 @@ struct PictureArgs {
     /// The file to write; `-` is standard output
     #[arg(short, long, value_name = "FILE", display_order = 0)]
     output: PathBuf,
-    /// What makes a frame wide: period, samples, latency (of `perf record -W`), or a tracepoint's field
+    /// What makes a frame wide: period, samples, time, latency (of `perf record -W`), or a tracepoint's field
     #[arg(long, value_name = "WHAT", default_value = "period")]
     weight: Weight,
     /// Which threads share a root frame [default: name, or split in time order]

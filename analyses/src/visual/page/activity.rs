@@ -10,6 +10,8 @@ use crate::visual::weighing::{Moment, Weighed};
 
 /// About one for each pixel.
 const MAX_SLICES: u64 = 1000;
+/// Time is not made coarser than about this to save cells.
+const FEW_SLICES: u64 = 250;
 /// This many threads get a lane each. As many lanes again go to the names of the rest.
 const OWN_LANES: usize = 24;
 
@@ -41,8 +43,8 @@ pub(super) struct Cell {
     /// The lane times the number of slices, plus the slice.
     pub slot: u32,
     pub node: u32,
-    /// Which source lines were running.
-    pub site: u32,
+    /// Stands for the leaf end of the stack.
+    pub tip: u32,
 }
 
 pub(super) struct Activity {
@@ -55,7 +57,7 @@ pub(super) struct Activity {
 }
 
 impl Activity {
-    /// `place` gives a sample's node and site. Slices grow until at most `max_cells` are left, or few slices.
+    /// `place` gives a sample's node and tip. Slices grow until at most `max_cells` are left, or few slices.
     pub fn new(
         weighed: &Weighed,
         moments: &[&Moment],
@@ -68,11 +70,11 @@ impl Activity {
         let mut axis = times.and_then(|times| Axis::new(times, MAX_SLICES));
         loop {
             let cell = |moment: &&Moment| {
-                let (lane, (node, site)) = (lane_of[moment.thread.index()], place(moment));
+                let (lane, (node, tip)) = (lane_of[moment.thread.index()], place(moment));
                 let slot = axis
                     .zip(moment.time)
                     .map_or(lane, |(axis, time)| lane * axis.slices as u32 + ((time - axis.start) / axis.slice) as u32);
-                (Cell { slot, node, site }, Cost::of(moment.weight))
+                (Cell { slot, node, tip }, Cost::of(moment.weight))
             };
             let mut cells: Vec<(Cell, Cost)> = moments.par_iter().map(cell).collect();
             cells.par_sort_unstable_by_key(|(cell, _)| *cell);
@@ -80,7 +82,7 @@ impl Activity {
                 kept.1 += if next.0 == kept.0 { next.1 } else { Cost::default() };
                 next.0 == kept.0
             });
-            match axis.zip(times).filter(|(axis, _)| cells.len() > max_cells && axis.slices > 10) {
+            match axis.zip(times).filter(|(axis, _)| cells.len() > max_cells && axis.slices > FEW_SLICES) {
                 Some((finer, times)) => axis = Axis::new(times, finer.slices / 2),
                 None => return Self { axis, lanes, cells },
             }

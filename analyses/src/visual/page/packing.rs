@@ -69,7 +69,6 @@ pub(in crate::visual) fn write_html(
         "page/unpack.js",
         "page/canvas.js",
         "page/sums.js",
-        "page/invert.js",
         "page/table.js",
         "page/timeline.js",
         "page/listing.js",

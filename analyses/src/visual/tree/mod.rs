@@ -57,8 +57,9 @@ impl CallTree {
         paths: impl IntoIterator<Item = (P, Cost)>,
         min_width: u64,
     ) -> (Self, Vec<u32>) {
-        let mut costs = Vec::new();
-        let paths = paths.into_iter().map(|(path, cost)| {
+        let paths = paths.into_iter();
+        let mut costs = Vec::with_capacity(paths.size_hint().0);
+        let paths = paths.map(|(path, cost)| {
             costs.push(cost);
             (path, cost.period)
         });

@@ -17,9 +17,14 @@ export function amount(value, unit) {
   return (isWhole ? grouped(scaled) : scaled.toPrecision(3)) + suffix;
 }
 
+/** The same without the noun, for a column of a table. @param {number} value @param {Unit} unit */
+export function bareAmount(value, unit) {
+  return amount(value, unit).replace(/ (events|samples|of .*)$/, "");
+}
+
 /** @param {number} value @param {Unit} unit */
 export function signed(value, unit) {
-  return (value < 0 ? "−" : "+") + amount(Math.abs(value), unit);
+  return (value < 0 ? "−" : "+") + bareAmount(Math.abs(value), unit);
 }
 
 /** @param {number} part @param {number} whole */

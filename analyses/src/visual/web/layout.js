@@ -75,6 +75,8 @@ function shorterForms(name) {
   const forms = name.includes("::") && parts.length ? [0, -2, -1].map((from) => parts.slice(from).join("::")) : [];
   // A closure or lambda means nothing without the function that holds it.
   if (parts.length > 1 && /^[{$]|^operator/.test(parts[parts.length - 1])) forms.pop();
+  // Runtimes put the path of a script into the names of its functions.
+  if (!forms.length) forms.push(name.replace(/(?<=[ :])\/[^ :]*\//, ""));
   return [name, ...forms].map((text) => ({ text, width: ruler.measureText(text).width }));
 }
 

@@ -2,7 +2,7 @@
 
 import { html } from "./dom.js";
 import { percent } from "./format.js";
-import { forOutermost, MERGED } from "./tree.js";
+import { MERGED, outermost } from "./tree.js";
 
 /** @import {Cast, Frames} from "./types.js" */
 
@@ -17,6 +17,27 @@ function matcher(query) {
   } catch {
     return contains;
   }
+}
+
+/**
+ * The least and the most that the stacks with a match can weigh. They differ only if frames are merged.
+ * @param {Frames} frames @param {boolean[]} matches
+ */
+function matchedWeight({ tree, weights, totals, hasGaps }, matches) {
+  /** @param {(label: number) => boolean} test */
+  const through = (test) => outermost(tree, test).reduce((sum, node) => sum + weights[node], 0);
+  let least = through((label) => matches[label]);
+  let most = hasGaps ? weights[0] : through((label) => matches[label] || label === MERGED);
+  if (totals) {
+    const matched = [...totals.weights].filter((_, label) => matches[label]);
+    least = matched.reduce((greatest, total) => Math.max(greatest, total), least);
+    if (totals.isExact)
+      most = Math.min(
+        most,
+        matched.reduce((sum, total) => sum + total, 0),
+      );
+  }
+  return [least, Math.max(least, most)];
 }
 
 export class Search {
@@ -55,25 +76,10 @@ export class Search {
   }
 
   /** Shows the share of the stacks that hold a match. @param {Frames} frames @param {boolean[] | null} matches */
-  showShare({ tree, weights }, matches) {
-    this.status.textContent = "";
-    if (!matches) return;
-    let [matched, hidden] = [0, 0];
-    forOutermost(
-      tree,
-      (label) => matches[label],
-      (node) => {
-        matched += weights[node];
-      },
-    );
-    forOutermost(
-      tree,
-      (label) => matches[label] || label === MERGED,
-      (node) => {
-        hidden += tree.labels[node] === MERGED ? weights[node] : 0;
-      },
-    );
-    const share = `${hidden ? "at least " : ""}${percent(matched, weights[0])}`;
-    this.status.textContent = matched ? `Matched ${share}` : `No match${hidden ? " outside merged frames" : ""}`;
+  showShare(frames, matches) {
+    const [least, most] = matches ? matchedWeight(frames, matches).map((part) => percent(part, frames.weights[0])) : [];
+    const share = least === most ? least : `${least} to ${most}`;
+    this.status.textContent = matches ? (matches.includes(true) ? `Matched ${share}` : "No match") : "";
+    this.status.title = least === most ? "" : "Merged frames hide how much the matching functions overlap";
   }
 }

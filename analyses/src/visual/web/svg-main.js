@@ -7,11 +7,23 @@ import { Search } from "./search.js";
 import { svgPainter } from "./svg-painter.js";
 import { makeTree } from "./tree.js";
 
-/** @import {Graph} from "./types.js" */
+/** @import {Frames, Graph, Tree} from "./types.js" */
+
+/** @param {Graph} graph @param {Tree} tree @returns {Frames} */
+function plainFrames({ cast, unit, nodes, totals, isReversed }, tree) {
+  const weights = new Float64Array(cast.names.length);
+  for (const [label, total] of totals) weights[label] = total;
+  return {
+    ...profileFrames(cast, unit, tree, nodes, isReversed),
+    starts: nodes.starts,
+    totals: totals.length ? { weights, isExact: true } : undefined,
+    hasGaps: nodes.own.reduce((sum, own) => sum + own, 0) < nodes.weights[0],
+  };
+}
 
 /** @param {Graph} graph */
 function liveGraph(graph) {
-  const { cast, unit, nodes, changes } = graph;
+  const { cast, nodes, changes } = graph;
   const tree = makeTree(nodes.depths, nodes.labels);
   const refresh = () => {
     if (diff) flame.frames = diff.frames();
@@ -20,10 +32,7 @@ function liveGraph(graph) {
     flame.draw();
   };
   const diff = changes && diffFrames(graph, changes, tree, refresh);
-  const frames = diff?.frames() ?? {
-    ...profileFrames(cast, unit, tree, nodes, graph.isReversed),
-    starts: nodes.starts,
-  };
+  const frames = diff?.frames() ?? plainFrames(graph, tree);
   const [flame, search] = [new FlameGraph(svgPainter, frames, graph.isIcicle), new Search(refresh)];
   const heading = html("div", { class: "heading" }, html("h1", {}, graph.title), html("p", {}, graph.subtitle));
   const notes = graph.notes.map((note) => html("p", {}, `Note: ${note}`));

@@ -24,13 +24,15 @@ export function sumUp({ parents }, values) {
 }
 
 /**
- * Visits the nodes whose label passes `test`, but not those below another that does.
- * @param {Tree} tree @param {(label: number) => boolean} test @param {(node: number) => void} visit
+ * The nodes whose label passes `test`, but not those beyond another that does.
+ * @param {Tree} tree @param {(label: number) => boolean} test
  */
-export function forOutermost({ labels, ends }, test, visit) {
+export function outermost({ labels, ends }, test) {
+  const nodes = [];
   for (let node = 0; node < labels.length; node++) {
     if (!test(labels[node])) continue;
-    visit(node);
+    nodes.push(node);
     node = ends[node] - 1;
   }
+  return nodes;
 }

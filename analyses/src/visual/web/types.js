@@ -36,6 +36,7 @@
  * @property {boolean} isReversed
  * @property {Cast} cast
  * @property {Record<"depths" | "labels" | "starts" | "weights" | "own" | "samples", number[]>} nodes
+ * @property {[label: number, weight: number][]} totals Exact, of labels that merged frames may hide.
  * @property {Change[] | null} changes
  */
 
@@ -58,6 +59,8 @@
  * @property {Tree} tree
  * @property {Numbers} weights
  * @property {Numbers} [starts] The weight to the left of each node. Without it, children are packed to the left.
+ * @property {{weights: Numbers, isExact: boolean}} [totals] By label, also inside merged frames; or lower bounds.
+ * @property {boolean} [hasGaps] Whether narrow frames are left out, as in time order, and not only merged.
  * @property {(node: number) => string} colour
  * @property {(node: number) => string[][]} describe Rows of a heading and values.
  */
@@ -75,23 +78,32 @@
  */
 
 /**
- * One event of a page. Numbers in brackets are positions among the page's columns.
+ * One event of a page. Lists in brackets are the positions of columns.
  * @typedef {object} PackedEvent
  * @property {string} name
  * @property {Unit} unit
- * @property {string | null} merging
  * @property {{start: string, slice: number, slices: number} | null} axis
  * @property {string[]} lanes
- * @property {number[]} nodes [depths, labels]
- * @property {number[]} cells [cells in each slot, steps from node to node, samples, weights, sites]
+ * @property {{depths: number, labels: number, merging: string | null}[]} outlines From the root, and from the leaves.
+ * @property {number[]} tips [nodes, functions, sites]
+ * @property {number[]} cells [cells in each slot, steps from node to node, tips, samples, weights]
+ * @property {number[]} totals [labels, weights]
  * @property {number[]} edges [callers, callees, weights]
  */
 
 /**
- * Samples summed by slot (a lane's slice of time), node and site. `firsts` has each slot's first cell.
- * @typedef {{firsts: Uint32Array, nodes: Numbers, samples: Numbers, weights: Numbers, sites: Numbers}} Cells
- * @typedef {{callers: Numbers, callees: Numbers, weights: Numbers}} Edges
- * @typedef {Omit<PackedEvent, "cells" | "edges"> & {slices: number, tree: Tree, cells: Cells, edges: Edges}} Event
+ * A tip is the leaf end of a stack: its node in the second tree, its sampled function, and its source lines.
+ * A cell sums the samples of one slot (a lane's slice of time), one node of the first tree and one tip.
+ * Totals and edges are over all samples, and are empty unless the first tree has merged frames.
+ * @typedef {Record<"callers" | "callees" | "weights", Numbers>} Edges
+ * @typedef {object} Unpacked
+ * @property {number} slices
+ * @property {Tree[]} trees
+ * @property {Record<"nodes" | "functions" | "sites", Numbers>} tips
+ * @property {Record<"firsts" | "nodes" | "tips" | "samples" | "weights", Numbers>} cells With each slot's first.
+ * @property {Record<"labels" | "weights", Numbers>} totals
+ * @property {Edges} edges
+ * @typedef {Omit<PackedEvent, keyof Unpacked> & Unpacked} Event
  */
 
 /**
@@ -121,6 +133,7 @@
  * @property {string} hint
  * @property {(label: number) => number} key Sorts it.
  * @property {(label: number) => string} text
+ * @property {boolean} [isMinor] A narrow window leaves it out.
  * @property {(label: number) => number} [bar] From 0 to 1.
  * @property {(label: number) => string | undefined} [colour]
  */

@@ -1,10 +1,10 @@
 // What the page shows of a comparison.
 
 import { html } from "../dom.js";
-import { amount, signed } from "../format.js";
+import { amount, bareAmount, signed } from "../format.js";
 import { diffFrames, relativeChange } from "../frames.js";
 import { makeTree } from "../tree.js";
-import { sumCalls } from "./sums.js";
+import { sumNeighbours } from "./sums.js";
 
 /** @import {Change, Column, DiffPage, Rows, Unit, View} from "../types.js" */
 
@@ -19,7 +19,8 @@ function changeColumns(costs, unit, hint) {
     title,
     hint,
     key: (label) => costs(label)[side],
-    text: (label) => amount(costs(label)[side], unit),
+    text: (label) => bareAmount(costs(label)[side], unit),
+    isMinor: true,
   });
   return [
     { title: "Change", hint, key: (label) => Math.abs(change(label)), text: (label) => signed(change(label), unit) },
@@ -58,12 +59,13 @@ export function diffView({ graph, rows }, onChange) {
       key: (label) => Math.abs(totalChange(label)),
       text: (label) => (byLabel[label].total ? signed(totalChange(label), unit) : ""),
       colour: (label) => tint(byLabel[label].total),
+      isMinor: true,
     },
   ];
 
   /** @param {Map<number, number>} before @param {Map<number, number>} after @returns {Rows} */
   const callRows = (before, after) => ({
-    labels: [...new Set([...before.keys(), ...after.keys()])].filter((label) => label > 0),
+    labels: [...new Set([...before.keys(), ...after.keys()])],
     columns: changeColumns(
       (label) => ({ before: before.get(label) ?? 0, after: after.get(label) ?? 0 }),
       unit,
@@ -86,13 +88,13 @@ export function diffView({ graph, rows }, onChange) {
     frames: diff.frames,
     functions: () => ({ labels: rows.map(({ label }) => label), columns }),
     detail(label) {
-      const [before, after] = [sumCalls(tree, diff.before, label), sumCalls(tree, diff.after, label)];
+      const [before, after] = [sumNeighbours(tree, diff.before, label), sumNeighbours(tree, diff.after, label)];
       return {
         summary: [sentence("Self", byLabel[label].own), sentence("Total", byLabel[label].total)]
           .filter(Boolean)
           .join(" · "),
-        callers: callRows(before.callers, after.callers),
-        callees: callRows(before.callees, after.callees),
+        callers: callRows(before[0], after[0]),
+        callees: callRows(before[1], after[1]),
         source: null,
       };
     },

@@ -2,9 +2,9 @@
 
 import { html } from "../dom.js";
 import { percent } from "../format.js";
-import { forSelected } from "./sums.js";
+import { sumInto } from "./sums.js";
 
-/** @import {Event, Listing, Selection, Source} from "../types.js" */
+/** @import {Event, Listing, Numbers, Source} from "../types.js" */
 
 const CONTEXT_LINES = 3;
 
@@ -29,15 +29,11 @@ function fileListing({ path, warning, lines }, weights, whole) {
 
 /**
  * `null` if the page has no source lines.
- * @param {Source} source @param {Event} event @param {Selection} selection @param {number} label @param {number} whole
+ * @param {Source} source @param {Event} event @param {Numbers} byTip @param {number} label @param {number} whole
  */
-export function sourceListing({ sites, files }, event, selection, label, whole) {
+export function sourceListing({ sites, files }, { tips }, byTip, label, whole) {
   if (!sites) return null;
-  const bySite = new Float64Array(sites.length);
-  forSelected(event, selection, (first, end) => {
-    const { sites, weights } = event.cells;
-    for (let cell = first; cell < end; cell++) bySite[sites[cell]] += weights[cell];
-  });
+  const bySite = sumInto(tips.sites, byTip, sites.length);
   /** @type {Map<number, Map<number, number>>} */
   const byFile = new Map();
   for (const [site, spots] of sites.entries()) {

@@ -1,117 +1,115 @@
 // What the page shows of one event, for the selected threads and time.
 
 import { choice } from "../dom.js";
-import { amount, percent } from "../format.js";
+import { bareAmount, percent } from "../format.js";
 import { profileFrames } from "../frames.js";
 import { MERGED } from "../tree.js";
-import { invert } from "./invert.js";
 import { sourceListing } from "./listing.js";
-import { sumCalls, sumFunctions, sumNodes, useWholeTotals, wholeCalls } from "./sums.js";
+import { sumInto, sumNeighbours, sumSelection, sumTotals, wholeCalls } from "./sums.js";
 import { isFunction } from "./table.js";
 import { Timeline } from "./timeline.js";
 
-/** @import {Column, Event, Frames, ProfilePage, Rows, View} from "../types.js" */
+/** @import {Column, Event, ProfilePage, Rows, View} from "../types.js" */
+
+/**
+ * The selected samples' costs.
+ *
+ * A tree misses a function where it lies inside merged frames. Over all samples, the totals made beforehand take its
+ * place. Otherwise each tree, and Self, gives a lower bound.
+ * @param {Event} event @param {Timeline} timeline @param {number} labelCount
+ */
+function selectedCosts(event, timeline, labelCount) {
+  const { trees, tips, totals } = event;
+  const { sums, byTip } = sumSelection(event, timeline.selection);
+  const self = sumInto(tips.functions, byTip, labelCount);
+  let total = sumTotals(trees[0], sums[0].weights, labelCount);
+  const isMerged = total[MERGED] > 0;
+  if (isMerged && timeline.isWhole) total = sumInto(totals.labels, totals.weights, labelCount);
+  else if (isMerged) {
+    const fromLeaves = sumTotals(trees[1], sums[1].weights, labelCount);
+    total = total.map((weight, label) => Math.max(weight, fromLeaves[label], self[label]));
+  }
+  return { sums, byTip, self, total, isMerged, isExact: !isMerged || timeline.isWhole, whole: sums[0].weights[0] };
+}
+
+/** @param {Event} event @param {ReturnType<typeof selectedCosts>} costs @param {number} label */
+function callersAndCallees({ trees, edges }, { sums, isMerged, isExact }, label) {
+  if (isMerged && isExact) return wholeCalls(edges, label);
+  const sides = sumNeighbours(trees[0], sums[0].weights, label);
+  const fromLeaves = isMerged ? sumNeighbours(trees[1], sums[1].weights, label).reverse() : [];
+  for (const [side, weights] of fromLeaves.entries()) {
+    for (const [other, weight] of weights) sides[side].set(other, Math.max(weight, sides[side].get(other) ?? 0));
+  }
+  return sides;
+}
 
 /** @param {ProfilePage} page @param {Event} event @param {() => void} onChange @returns {View} */
 export function profileView(page, event, onChange) {
-  const { cast } = page;
-  const { tree, unit, edges, merging } = event;
+  const [{ cast }, { trees, unit }] = [page, event];
+  const select = () => {
+    const costs = selectedCosts(event, timeline, cast.names.length);
+    timeline.describe(costs.sums[0]);
+    return costs;
+  };
   const timeline = new Timeline(event, () => {
-    selected = sumSelection();
+    costs = select();
     onChange();
   });
-  const sumSelection = () => {
-    const sums = sumNodes(event, timeline.selection);
-    const { self, total } = sumFunctions(cast, tree, sums);
-    // A function inside merged frames is not in the tree, so only the sums made beforehand count it there.
-    const isExact = timeline.isWhole || !total[MERGED];
-    if (timeline.isWhole) useWholeTotals(edges, total);
-    timeline.describe(sums);
-    return { sums, self, total, isExact, whole: sums.weights[0], frames: /** @type {Frames[]} */ ([]) };
-  };
-  let selected = sumSelection();
-
+  let costs = select();
   let direction = 0;
   const directions = choice("Direction", ["Top down", "Bottom up"], (chosen) => {
     direction = chosen;
     onChange();
   });
-  const makeFrames = () => {
-    const shown = direction ? invert(tree, selected.sums, cast.names.length) : { tree, sums: selected.sums };
-    return profileFrames(cast, unit, shown.tree, shown.sums, direction > 0);
-  };
 
-  /**
-   * A share and an amount.
-   * @param {string} title @param {string} hint @param {(label: number) => number} key @param {boolean} isExact
-   * @returns {Column[]}
-   */
-  const costColumns = (title, hint, key, isExact) => {
-    const { whole } = selected;
-    /** @param {(weight: number) => string} word @returns {Column["text"]} */
-    const text = (word) => (label) => (key(label) ? (isExact ? "" : "≥") + word(key(label)) : "");
-    // The heading names the event, so the cells leave the noun out.
-    const short = (/** @type {number} */ weight) => amount(weight, unit).replace(/ (events|samples|of .*)$/, "");
-    return [
-      {
-        title: `${title} %`,
-        hint,
-        key,
-        text: text((weight) => percent(weight, whole)),
-        bar: (label) => key(label) / whole,
-      },
-      { title, hint, key, text: text(short) },
-    ];
+  /** @param {number} weight @param {boolean} isExact */
+  const share = (weight, isExact) => (isExact ? "" : "≥") + percent(weight, costs.whole);
+  /** @param {string} title @param {string} hint @param {Column["key"]} key @param {boolean} isExact @returns {Column} */
+  const shareColumn = (title, hint, key, isExact) => ({
+    title: `${title} %`,
+    hint,
+    key,
+    text: (label) => (key(label) ? share(key(label), isExact) : ""),
+    bar: (label) => key(label) / costs.whole,
+  });
+  /** @param {string} title @param {string} hint @param {Float64Array} weights @param {boolean} isExact */
+  const costColumns = (title, hint, weights, isExact) => {
+    const key = (/** @type {number} */ label) => weights[label];
+    /** @type {Column["text"]} */
+    const text = (label) => (key(label) ? (isExact ? "" : "≥") + bareAmount(key(label), unit) : "");
+    return [shareColumn(title, hint, key, isExact), { title, hint, key, text, isMinor: true }];
   };
-
   /** @param {Map<number, number>} weights @returns {Rows} */
   const callRows = (weights) => ({
-    labels: [...weights.keys()].filter((label) => label > 0),
-    columns: costColumns(
-      "Total",
-      "Samples that hold this call",
-      (label) => weights.get(label) ?? 0,
-      selected.isExact,
-    ).slice(0, 1),
+    labels: [...weights.keys()],
+    columns: [shareColumn("Total", "Samples that hold this call", (label) => weights.get(label) ?? 0, costs.isExact)],
   });
 
   return {
     cast,
     above: [timeline.element],
     controls: [directions],
-    remark: () => (merging ? `Note: ${merging}${selected.isExact ? "" : ", but for those marked ≥"}.` : ""),
-    frames() {
-      selected.frames[direction] ??= makeFrames();
-      return selected.frames[direction];
+    remark() {
+      const { merging } = event.outlines[direction];
+      const bounds = costs.isExact ? "" : " Numbers marked ≥ miss what lies inside merged frames.";
+      return (merging ? `Note: ${merging}.` : "") + bounds;
     },
-    functions() {
-      const { self, total, isExact } = selected;
-      return {
-        labels: [...total.keys()].filter((label) => total[label] && isFunction(cast, label)),
-        columns: [
-          ...costColumns(
-            "Self",
-            "In the function's own code, with what is inlined there",
-            (label) => self[label],
-            true,
-          ),
-          ...costColumns(
-            "Total",
-            "In the function and all that it calls: the report's Children",
-            (label) => total[label],
-            isExact,
-          ),
-        ],
-      };
-    },
+    frames: () => ({
+      ...profileFrames(cast, unit, trees[direction], costs.sums[direction], direction > 0),
+      totals: { weights: costs.total, isExact: costs.isExact },
+    }),
+    functions: () => ({
+      labels: [...costs.total.keys()].filter((label) => costs.total[label] && isFunction(cast, label)),
+      columns: [
+        ...costColumns("Self", "In the function's own code, with what is inlined there", costs.self, true),
+        ...costColumns("Total", "With all that it calls: the report's Children", costs.total, costs.isExact),
+      ],
+    }),
     detail(label) {
       timeline.mark(label, cast.names[label]);
-      const isWhole = merging && timeline.isWhole;
-      const { callers, callees } = isWhole ? wholeCalls(edges, label) : sumCalls(tree, selected.sums.weights, label);
-      const source = sourceListing(page, event, timeline.selection, label, selected.whole);
-      const { self, total, whole, isExact } = selected;
-      const summary = `Self ${percent(self[label], whole)} · Total ${isExact ? "" : "≥"}${percent(total[label], whole)}`;
-      return { summary, callers: callRows(callers), callees: callRows(callees), source };
+      const [callers, callees] = callersAndCallees(event, costs, label).map(callRows);
+      const summary = `Self ${share(costs.self[label], true)} · Total ${share(costs.total[label], costs.isExact)}`;
+      return { summary, callers, callees, source: sourceListing(page, event, costs.byTip, label, costs.whole) };
     },
   };
 }

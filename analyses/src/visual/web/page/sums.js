@@ -2,89 +2,83 @@
 
 import { MERGED, sumUp } from "../tree.js";
 
-/** @import {Cast, Edges, Event, Numbers, Selection, Sums, Tree} from "../types.js" */
+/** @import {Edges, Event, Numbers, Selection, Sums, Tree} from "../types.js" */
 
-/**
- * Visits the selected cells, a stretch at a time.
- * @param {Event} event @param {Selection} selection @param {(first: number, end: number) => void} visit
- */
-export function forSelected({ lanes, slices, cells: { firsts } }, { from, to, lanes: chosen }, visit) {
-  for (const lane of chosen.size ? chosen : lanes.keys())
-    visit(firsts[lane * slices + from], firsts[lane * slices + to]);
+/** @param {Tree} tree @param {Float64Array} own @param {Float64Array} ownSamples @returns {Sums} */
+function sumTree(tree, own, ownSamples) {
+  return { own, weights: sumUp(tree, own.slice()), samples: sumUp(tree, ownSamples) };
 }
 
-/** @param {Event} event @param {Selection} selection @returns {Sums} */
-export function sumNodes(event, selection) {
-  const { tree, cells } = event;
-  const [own, samples] = [new Float64Array(tree.labels.length), new Float64Array(tree.labels.length)];
-  forSelected(event, selection, (first, end) => {
-    const { nodes, weights, samples: counts } = cells;
-    for (let cell = first; cell < end; cell++) {
+/** Adds values into `count` bins. @param {Numbers} bins The bin of each value. @param {Numbers} values @param {number} count */
+export function sumInto(bins, values, count) {
+  const sums = new Float64Array(count);
+  for (let index = 0; index < bins.length; index++) sums[bins[index]] += values[index];
+  return sums;
+}
+
+/**
+ * The sums of both trees, and the weight of each tip.
+ * @param {Event} event @param {Selection} selection
+ */
+export function sumSelection({ lanes, slices, trees, tips, cells }, { from, to, lanes: chosen }) {
+  const [own, ownSamples] = [0, 1].map(() => new Float64Array(trees[0].labels.length));
+  const [byTip, samplesByTip] = [0, 1].map(() => new Float64Array(tips.nodes.length));
+  const { firsts, nodes, tips: cellTips, weights, samples } = cells;
+  for (const lane of chosen.size ? chosen : lanes.keys()) {
+    for (let cell = firsts[lane * slices + from], end = firsts[lane * slices + to]; cell < end; cell++) {
       own[nodes[cell]] += weights[cell];
-      samples[nodes[cell]] += counts[cell];
+      ownSamples[nodes[cell]] += samples[cell];
+      byTip[cellTips[cell]] += weights[cell];
+      samplesByTip[cellTips[cell]] += samples[cell];
     }
-  });
-  return { own, weights: sumUp(tree, own.slice()), samples: sumUp(tree, samples) };
+  }
+  const [upOwn, upSamples] = [byTip, samplesByTip].map((sums) => sumInto(tips.nodes, sums, trees[1].labels.length));
+  return { sums: [sumTree(trees[0], own, ownSamples), sumTree(trees[1], upOwn, upSamples)], byTip };
+}
+
+/** The weight through each label's frames. @param {Tree} tree @param {Numbers} weights @param {number} labelCount */
+export function sumTotals({ labels, ends }, weights, labelCount) {
+  const [totals, countedUntil] = [new Float64Array(labelCount), new Uint32Array(labelCount)];
+  for (let node = 0; node < labels.length; node++) {
+    if (node < countedUntil[labels[node]]) continue;
+    totals[labels[node]] += weights[node];
+    countedUntil[labels[node]] = ends[node];
+  }
+  return totals;
 }
 
 /**
- * The Self and Total of each label. As in the report, inlined code is part of the Self of the function that holds it.
- * @param {Cast} cast @param {Tree} tree @param {Sums} sums
+ * The weight of each label next to `label`'s frames: towards the root, and away from it.
+ * @param {Tree} tree @param {Numbers} weights @param {number} label
  */
-export function sumFunctions({ kinds }, { labels, parents, ends }, { weights, own }) {
-  const [self, total] = [new Float64Array(kinds.length), new Float64Array(kinds.length)];
-  const countedUntil = new Uint32Array(kinds.length);
-  const isInlined = Uint8Array.from(kinds, (kind) => Number(kind === "inlined"));
-  for (let node = 0; node < labels.length; node++) {
-    if (!weights[node]) {
-      node = ends[node] - 1;
-      continue;
-    }
-    if (node >= countedUntil[labels[node]]) {
-      total[labels[node]] += weights[node];
-      countedUntil[labels[node]] = ends[node];
-    }
-    let host = node;
-    while (own[node] && isInlined[labels[host]]) host = parents[host];
-    self[labels[host]] += own[node];
-  }
-  return { self, total };
-}
-
-/** The weight of each caller and callee of a label. @param {Tree} tree @param {Numbers} weights @param {number} label */
-export function sumCalls({ labels, parents, ends }, weights, label) {
+export function sumNeighbours({ labels, parents, ends }, weights, label) {
   const side = () => {
     /** @type {Map<number, number>[]} */
     const [sums, countedUntil] = [new Map(), new Map()];
     /** @param {number} other @param {number} node */
     const add = (other, node) => {
-      if (!weights[node] || node < (countedUntil.get(other) ?? 0)) return;
+      if (other <= MERGED || !weights[node] || node < (countedUntil.get(other) ?? 0)) return;
       sums.set(other, (sums.get(other) ?? 0) + weights[node]);
       countedUntil.set(other, ends[node]);
     };
     return { sums, add };
   };
-  const [callers, callees] = [side(), side()];
+  const [inner, outer] = [side(), side()];
   for (let node = 1; node < labels.length; node++) {
-    if (labels[node] === label) callers.add(labels[parents[node]], node);
-    if (labels[parents[node]] === label) callees.add(labels[node], node);
+    if (labels[node] === label) inner.add(labels[parents[node]], node);
+    if (labels[parents[node]] === label) outer.add(labels[node], node);
   }
-  return { callers: callers.sums, callees: callees.sums };
+  return [inner.sums, outer.sums];
 }
 
-/** The same from the exact sums over all samples. @param {Edges} edges @param {number} label */
+/** A label's callers and callees, from the exact sums over all samples. @param {Edges} edges @param {number} label */
 export function wholeCalls(edges, label) {
   /** @type {Map<number, number>[]} */
   const [callers, callees] = [new Map(), new Map()];
   for (let edge = 0; edge < edges.weights.length; edge++) {
     const [caller, callee] = [edges.callers[edge], edges.callees[edge]];
-    if (callee === label && caller !== MERGED) callers.set(caller, edges.weights[edge]);
+    if (callee === label && caller > MERGED) callers.set(caller, edges.weights[edge]);
     if (caller === label) callees.set(callee, edges.weights[edge]);
   }
-  return { callers, callees };
-}
-
-/** Overwrites totals with the exact ones over all samples. @param {Edges} edges @param {Float64Array} total */
-export function useWholeTotals({ callers, callees, weights }, total) {
-  for (let edge = 0; edge < weights.length; edge++) if (callers[edge] === MERGED) total[callees[edge]] = weights[edge];
+  return [callers, callees];
 }

@@ -14,12 +14,18 @@ export function isFunction({ kinds }, label) {
   return label > MERGED && kinds[label] !== "thread" && kinds[label] !== "truncated";
 }
 
+/** @param {Column} column */
+function numberClass({ isMinor }) {
+  return isMinor ? "number minor" : "number";
+}
+
 /** @param {Column} column @param {number} label */
-function numberCell({ text, bar, colour }, label) {
+function numberCell(column, label) {
+  const { text, bar, colour } = column;
   const tint = colour?.(label);
   const cell = html(
     "td",
-    { class: "number" },
+    { class: numberClass(column) },
     tint ? html("mark", { style: `background:${tint}` }, text(label)) : text(label),
   );
   if (bar) cell.style.setProperty("--bar", `${(100 * bar(label)).toFixed(1)}%`);
@@ -88,7 +94,12 @@ export class FunctionTable {
     const direction = Boolean(column) === this.#isFlipped ? "ascending" : "descending";
     this.#head.replaceChildren(
       ...headings.map(({ title, hint }, index) => {
-        const kind = index < rows.columns.length ? "number" : title === BINARY_COLUMN ? "binary" : "name";
+        const kind =
+          index < rows.columns.length
+            ? numberClass(rows.columns[index])
+            : title === BINARY_COLUMN
+              ? "binary minor"
+              : "name";
         const sort = button(title, () => this.#sort(title, title === sortedBy, index), { title: hint });
         return html("th", { class: kind, "aria-sort": title === sortedBy ? direction : "none" }, sort);
       }),
@@ -126,7 +137,7 @@ export class FunctionTable {
       const inlined = cast.kinds[label] === "inlined" ? html("span", { class: "muted" }, " (inlined)") : "";
       const cells = rows.columns.map((column) => numberCell(column, label));
       cells.push(html("td", { class: "name", title: name }, swatch(cast.colours[label]), name, inlined));
-      if (this.#hasBinaries) cells.push(html("td", { class: "binary muted", title: binary }, binary));
+      if (this.#hasBinaries) cells.push(html("td", { class: "binary minor muted", title: binary }, binary));
       this.#body.append(html("tr", {}, ...cells));
     }
     this.mark(this.#marked);

@@ -2,10 +2,10 @@
 
 import { button, html, swatch } from "../dom.js";
 import { amount, countOf, percent } from "../format.js";
-import { forOutermost } from "../tree.js";
+import { outermost } from "../tree.js";
 import { freshContext } from "./canvas.js";
 
-/** @import {Event, Selection, Sums} from "../types.js" */
+/** @import {Event, Selection, Sums, Tree} from "../types.js" */
 
 const BAR_PIXELS = 4;
 const TICK_PIXELS = 90;
@@ -19,13 +19,29 @@ function exactSeconds(time) {
   return `${time / 1_000_000_000n}.${String(time % 1_000_000_000n).padStart(9, "0")}`.replace(/\.?0+$/, "");
 }
 
-/** The weight of each slot, or of the part of it that ends in the wanted nodes. @param {Event} event @param {Uint8Array} [isWanted] */
-function sumSlots({ cells: { firsts, nodes, weights } }, isWanted) {
+/**
+ * For each node, whether it is a frame of `label` or lies beyond one.
+ * @param {Tree} tree @param {number} label
+ */
+function nodesFrom(tree, label) {
+  const isBeyond = new Uint8Array(tree.labels.length);
+  for (const node of outermost(tree, (other) => other === label)) isBeyond.fill(1, node, tree.ends[node]);
+  return isBeyond;
+}
+
+/** The weight of each slot; or with a label, of its stacks that hold that. @param {Event} event @param {number} label */
+function sumSlots({ trees, tips, cells }, label = 0) {
+  const [inNode, inUpNode] = trees.map((tree) => nodesFrom(tree, label));
+  const inTip = new Uint8Array(tips.nodes.length);
+  for (let tip = 0; tip < inTip.length; tip++)
+    inTip[tip] = tips.functions[tip] === label ? 1 : inUpNode[tips.nodes[tip]];
+  const { firsts, nodes, tips: cellTips, weights } = cells;
   const sums = new Float64Array(firsts.length - 1);
   for (let slot = 0; slot < sums.length; slot++) {
     let sum = 0;
-    for (let cell = firsts[slot]; cell < firsts[slot + 1]; cell++)
-      if (!isWanted || isWanted[nodes[cell]]) sum += weights[cell];
+    for (let cell = firsts[slot], end = firsts[slot + 1]; cell < end; cell++) {
+      if (inNode[nodes[cell]] | inTip[cellTips[cell]]) sum += weights[cell];
+    }
     sums[slot] = sum;
   }
   return sums;
@@ -97,14 +113,8 @@ export class Timeline {
   mark(label, name) {
     if (label === this.#marked) return;
     this.#key.replaceChildren(swatch(MARKED_COLOUR), `in ${name}`);
-    const { tree } = this.#event;
-    const isWanted = new Uint8Array(tree.labels.length);
-    forOutermost(
-      tree,
-      (other) => other === label,
-      (node) => isWanted.fill(1, node, tree.ends[node]),
-    );
-    [this.#marked, this.#markedSlots] = [label, sumSlots(this.#event, isWanted)];
+    this.#marked = label;
+    this.#markedSlots = sumSlots(this.#event, label);
     this.#paint();
   }
 
@@ -212,7 +222,12 @@ export class Timeline {
           // Without times there is one bar, and its length tells the weight.
           if (!axis) context.fillRect(0, height / 4, (width * weight) / tallest, height / 2);
           else if (weight)
-            context.fillRect(edge(bar), height, edge(bar + 1) - edge(bar), -Math.max(1, (height * weight) / tallest));
+            context.fillRect(
+              edge(bar),
+              height,
+              edge(bar + 1) - edge(bar),
+              -Math.max(slots === this.#slots ? 1 : 0, (height * weight) / tallest),
+            );
         }
       }
     }

@@ -44,18 +44,20 @@ function readNumbers(bytes, Type) {
 export function unpackEvent(packed, columns) {
   const small = (/** @type {number} */ column) => readNumbers(columns[column], Uint32Array);
   const large = (/** @type {number} */ column) => readNumbers(columns[column], Float64Array);
-  const { nodes, cells, edges } = packed;
-  const [counts, cellNodes] = [small(cells[0]), small(cells[1])];
+  const { outlines, tips, cells, totals, edges } = packed;
+  const [counts, nodes] = [small(cells[0]), small(cells[1])];
   const firsts = new Uint32Array(counts.length + 1);
   for (let slot = 0; slot < counts.length; slot++) {
     firsts[slot + 1] = firsts[slot] + counts[slot];
-    for (let cell = firsts[slot] + 1; cell < firsts[slot + 1]; cell++) cellNodes[cell] += cellNodes[cell - 1];
+    for (let cell = firsts[slot] + 1; cell < firsts[slot + 1]; cell++) nodes[cell] += nodes[cell - 1];
   }
   return {
     ...packed,
     slices: packed.axis?.slices ?? 1,
-    tree: makeTree(small(nodes[0]), small(nodes[1])),
-    cells: { firsts, nodes: cellNodes, samples: small(cells[2]), weights: large(cells[3]), sites: small(cells[4]) },
+    trees: outlines.map(({ depths, labels }) => makeTree(small(depths), small(labels))),
+    tips: { nodes: small(tips[0]), functions: small(tips[1]), sites: small(tips[2]) },
+    cells: { firsts, nodes, tips: small(cells[2]), samples: small(cells[3]), weights: large(cells[4]) },
+    totals: { labels: small(totals[0]), weights: large(totals[1]) },
     edges: { callers: small(edges[0]), callees: small(edges[1]), weights: large(edges[2]) },
   };
 }

@@ -39,6 +39,17 @@ pub struct Count {
     pub running: u64,
 }
 
+impl Count {
+    /// An estimate of what it would have counted with the hardware to itself; 0 if it never ran.
+    pub fn scaled(&self) -> u64 {
+        match self.running {
+            0 => 0,
+            running if running < self.enabled => (self.value as f64 * self.enabled as f64 / running as f64) as u64,
+            _ => self.value,
+        }
+    }
+}
+
 /// One reading of all the counters.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Round {

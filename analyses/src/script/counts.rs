@@ -41,7 +41,8 @@ pub(super) fn write(mut input: Input, options: &Options, out: &mut (impl Write +
         for side in batches.iter().flat_map(|batch| &batch.side) {
             let damaged = |cause| Error::Unanswerable(format!("a record of counts is damaged: {cause}"));
             let Some(round) = reader.absorb(side.kind, &side.body, &profile.header).map_err(damaged)? else { continue };
-            for &Count { event, cpu, tid, value, enabled, running } in round.counts.iter().filter(is_shown) {
+            for count @ &Count { event, cpu, tid, enabled, running, .. } in round.counts.iter().filter(is_shown) {
+                let value = if reader.settings.scales { count.scaled() } else { count.value };
                 let (cpu, time, name) =
                     (cpu.map_or(-1, i64::from), round.time, printable(&profile.header.events[event].name));
                 writeln!(out, "{cpu:3} {tid:8} {value:15} {enabled:15} {running:15} {time:15} {name}")?;

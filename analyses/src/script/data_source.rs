@@ -63,7 +63,7 @@ impl DataSource {
 
     /// Where in the memory hierarchy, such as `L3 hit` or `Remote RAM hit`.
     pub fn level(self) -> String {
-        let outcome = set_bits(self.bits(6, 2), &["hit", "miss"]).next().unwrap_or(UNKNOWN);
+        let outcome = set_bits(self.bits(6, 2), &["hit", "miss"]).next().unwrap_or("");
         // Newer kernels give a number, older ones a bit for each level.
         if let Some(level) = (self.bits(33, 4) as usize).checked_sub(1).and_then(|index| LEVEL_NUMBERS.get(index)) {
             let remote = if self.bits(37, 1) != 0 { "Remote " } else { "" };

@@ -1,6 +1,6 @@
 //! Settles, once for each event, what its lines hold, and from that what must be loaded.
 
-use perfdig_parser::{Attr, Event, Header};
+use perfdig_parser::{Attr, Event, Header, RecordKind};
 
 use super::fields::{self, Fields, records_stacks};
 use super::{Options, registers};
@@ -63,7 +63,8 @@ pub(super) fn all_fields(layouts: &[Layout]) -> Fields {
 pub(super) fn needs(layouts: &[Layout], options: &Options) -> Needs {
     let (fields, has_stacks) = (all_fields(layouts), layouts.iter().any(|layout| layout.has_stack));
     let (inlined, lines) = (has_stacks && options.inline, fields.has(Fields::SRCLINE));
-    let names_addresses = layouts.iter().flat_map(|layout| &layout.payload).any(Printer::names_addresses);
+    let names_addresses = options.records.contains(&RecordKind::TEXT_POKE)
+        || layouts.iter().flat_map(|layout| &layout.payload).any(Printer::names_addresses);
     Needs {
         symbols: fields.has(Fields::SYM.with(Fields::BRSTACKSYM)) || inlined || lines || names_addresses,
         stacks: if has_stacks { StackNeed::Passing } else { StackNeed::None },

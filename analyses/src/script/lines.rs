@@ -1,27 +1,25 @@
 //! Formats the samples of one piece.
 
-use foldhash::HashMap;
 use perfdig_parser::RecordKind;
 
 use super::fields::Fields;
 use super::layout::Layout;
-use super::pieces::{Clock, Item, Piece};
+use super::pieces::{Carry, Item, Piece};
 use super::places::Places;
 use super::put::Put;
 use super::start::Start;
-use super::{DataSource, Script, branch};
+use super::{Script, branch};
 use crate::profile::{Batch, Branch, FrameId, Id, Profile, Sample, SampleDetail};
 
 /// What one thread needs to format one piece.
 pub(super) struct Lines<'run> {
     pub script: &'run Script<'run>,
     pub profile: &'run Profile,
-    pub clock: Clock,
-    data_sources: HashMap<u64, String>,
+    pub carry: Carry,
 }
 
 pub(super) fn format(script: &Script<'_>, profile: &Profile, piece: &Piece<'_>, out: &mut Vec<u8>) {
-    let mut lines = Lines { script, profile, clock: piece.clock, data_sources: HashMap::default() };
+    let mut lines = Lines { script, profile, carry: piece.carry };
     for item in piece.items().filter(|item| script.is_shown(piece.batch, item)) {
         match item {
             Item::Sample(row) => lines.put_sample(piece.batch, row, out),
@@ -94,8 +92,9 @@ impl Lines<'_> {
             places.put_symbol_and_binary(&self.profile.frames[detail.data_frame], out);
         }
         if fields.has(Fields::DATA_SRC) {
-            let words = self.data_sources.entry(source).or_insert_with(|| DataSource(source).to_string());
-            out.hex(source, 16).text(" ").text(words);
+            let words = self.script.sources[&source].as_bytes();
+            self.carry.source_width = self.carry.source_width.max(words.len());
+            out.hex(source, 16).text(" ").left(words, self.carry.source_width);
         }
         let (issue, retire) = (detail.instruction_latency.into(), detail.retire_latency.into());
         for (field, cost) in [(Fields::WEIGHT, detail.weight), (Fields::INS_LAT, issue), (Fields::RETIRE_LAT, retire)] {
@@ -125,7 +124,7 @@ fn put_branch(branch: &Branch, places: Places<'_>, out: &mut Vec<u8>) {
         if as_symbol && !as_address {
             places.put_symbol(frame, frame.call, true, out);
         } else {
-            out.text("0x").hex(if as_address { frame.address } else { places.file_offset(frame) }, 0);
+            out.text("0x").hex(if as_address { frame.address } else { places.branch_offset(frame) }, 0);
         }
         places.put_binary(frame, out);
     };
@@ -144,7 +143,7 @@ fn put_pages(detail: &SampleDetail, fields: Fields, out: &mut Vec<u8>) {
     }
     let sizes = [(Fields::DATA_PAGE_SIZE, detail.data_page_size), (Fields::CODE_PAGE_SIZE, detail.code_page_size)];
     for (_, size) in sizes.into_iter().filter(|&(field, _)| fields.has(field)) {
-        match size.checked_ilog2().map(|bits| (bits as usize / 10).min(3)) {
+        match size.checked_sub(1).map(|less| less.max(1).ilog2()).map(|bits| (bits as usize / 10).min(3)) {
             Some(unit) => out.text(" ").decimal(size >> (10 * unit), 0).bytes(&b"BKMG"[unit..=unit]),
             None => out.text(" N/A"),
         };
@@ -161,7 +160,7 @@ fn put_bpf_output(payload: &[u8], out: &mut Vec<u8>) {
         row.iter().for_each(|&byte| _ = out.text(if byte < 16 { " 0" } else { " " }).hex(byte.into(), 0));
         out.fill(b' ', 3 * (ROW - row.len()) + 2);
         out.extend(row.iter().map(|byte| if is_printable(byte) { *byte } else { b'.' }));
-        out.push(b'\n');
+        out.fill(b' ', ROW - row.len()).push(b'\n');
     }
     let (text, padding) = payload.split_at(payload.iter().take_while(|byte| is_printable(byte)).count());
     if !padding.is_empty() && padding.iter().all(|&byte| byte == 0) {

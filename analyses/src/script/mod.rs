@@ -19,16 +19,18 @@ use std::sync::{Arc, OnceLock};
 pub use branch::{branch_kind, branch_speculation};
 pub use data_source::DataSource;
 pub use fields::FieldChoice;
+use foldhash::HashMap;
 use jiff::tz::TimeZone;
+use perfdig_parser::side::SideRecord;
 use perfdig_parser::{Header, RecordKind, stat};
 
 use self::fields::Fields;
 use self::layout::Layout;
-use self::pieces::{Clock, Item};
+use self::pieces::{Carry, Clock, Item, Piece};
 use self::places::{Names, Places, StackLines};
 use crate::profile::{Batch, Id, Profile};
 use crate::tracepoint::KernelSymbols;
-use crate::{Error, Input, parallel};
+use crate::{Error, Input, Unnamed, parallel};
 
 /// What to print.
 #[derive(Clone, Debug)]
@@ -86,9 +88,13 @@ impl Options {
 }
 
 /// Writes the listing to `out` while the input loads. Fields that an event lacks are left out: see [`Options::check`].
-pub fn write(input: Input, options: &Options, out: &mut (impl Write + Send)) -> Result<Profile, Error> {
+pub fn write(mut input: Input, options: &Options, out: &mut (impl Write + Send)) -> Result<Profile, Error> {
     if stat::holds_counts(input.header()) {
         return counts::write(input, options, out);
+    }
+    // The bounds of unnamed functions take time to find, and only a filter could use them.
+    if input.filter.symbols.is_empty() && input.filter.focus.is_none() && input.filter.ignore.is_none() {
+        input.unnamed = Unnamed::Address;
     }
     let mut script = Script::new(input.header(), options);
     input.load(&layout::needs(&script.layouts, options), |profile, batches| script.write(profile, batches, out))
@@ -104,7 +110,9 @@ struct Script<'options> {
     stack_fields: Option<Fields>,
     stack_lines: StackLines,
     kernel_symbols: KernelSymbols,
-    clock: Clock,
+    /// The words for each data source.
+    sources: HashMap<u64, String>,
+    carry: Carry,
     time_zone: OnceLock<TimeZone>,
 }
 
@@ -119,7 +127,8 @@ impl<'options> Script<'options> {
             names: Names::default(),
             stack_lines: StackLines::default(),
             kernel_symbols: KernelSymbols::default(),
-            clock: Clock::new(options.time_origin),
+            sources: HashMap::default(),
+            carry: Carry { clock: Clock::new(options.time_origin), source_width: 0 },
             time_zone: OnceLock::new(),
         }
     }
@@ -132,15 +141,51 @@ impl<'options> Script<'options> {
         }
     }
 
-    fn write(&mut self, profile: &Profile, batches: &[Batch], out: &mut (impl Write + Send)) -> Result<(), Error> {
+    /// Does to `carry` what formatting the piece will, so that the next piece need not wait for that.
+    fn pass(&self, piece: &Piece<'_>, carry: &mut Carry) {
+        if self.options.time_origin == TimeOrigin::Clock && self.sources.is_empty() {
+            return;
+        }
+        for item in piece.items().filter(|item| self.is_shown(piece.batch, item)) {
+            carry.clock.advance(match item {
+                Item::Side(side) => side.time,
+                Item::Sample(row) => {
+                    let sample = piece.batch.samples.get(row);
+                    if let Some(detail) = piece.batch.details.get(row)
+                        && self.layouts[sample.event.index()].fields.has(Fields::DATA_SRC)
+                    {
+                        carry.source_width = carry.source_width.max(self.sources[&detail.data_source].len());
+                    }
+                    sample.time
+                }
+            });
+        }
+    }
+
+    /// Makes the text that many lines share.
+    fn catch_up(&mut self, profile: &Profile, batches: &[Batch]) {
         if !Arc::ptr_eq(&self.header, &profile.header) {
             (self.header, self.layouts) = (profile.header.clone(), layout::layouts(&profile.header, self.options));
         }
         self.names.catch_up(profile, self.options.full_source_path);
         self.kernel_symbols.catch_up(profile, batches, |event| self.layouts[event.index()].payload.as_ref());
-        let mut clock = self.clock;
-        let (pieces, entries) = pieces::cut(profile, batches, &mut clock, |batch, item| self.is_shown(batch, item));
-        self.clock = clock;
+        if layout::all_fields(&self.layouts).has(Fields::DATA_SRC) {
+            for source in batches.iter().flat_map(|batch| &batch.details).map(|detail| detail.data_source) {
+                self.sources.entry(source).or_insert_with(|| DataSource(source).to_string());
+            }
+        }
+        for side in batches.iter().flat_map(|batch| &batch.side).filter(|side| side.kind == RecordKind::TEXT_POKE) {
+            if let Ok(SideRecord::TextPoke { address, .. }) = side.decode(profile.header.endian) {
+                self.kernel_symbols.look_up(profile, address);
+            }
+        }
+    }
+
+    fn write(&mut self, profile: &Profile, batches: &[Batch], out: &mut (impl Write + Send)) -> Result<(), Error> {
+        self.catch_up(profile, batches);
+        let mut carry = self.carry;
+        let (pieces, entries) = pieces::cut(profile, batches, &mut carry, |piece, carry| self.pass(piece, carry));
+        self.carry = carry;
         if let Some(fields) = self.stack_fields {
             self.stack_lines.catch_up(Places { profile, names: &self.names, fields }, self.options.inline, entries);
         }

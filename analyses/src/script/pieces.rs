@@ -34,13 +34,21 @@ impl Clock {
     }
 }
 
+/// What a line takes over from those before it.
+#[derive(Clone, Copy)]
+pub(super) struct Carry {
+    pub clock: Clock,
+    /// Each data source is padded to the widest so far.
+    pub source_width: usize,
+}
+
 /// Consecutive samples and the other records among them.
 pub(super) struct Piece<'run> {
     pub batch: &'run Batch,
     rows: Range<usize>,
     side: &'run [SideEvent],
     /// As it stands before the first line.
-    pub clock: Clock,
+    pub carry: Carry,
 }
 
 /// What one line is about.
@@ -60,12 +68,12 @@ impl<'run> Piece<'run> {
     }
 }
 
-/// The pieces, and how many stack entries they hold. `is_shown` tells which items move the clock.
+/// The pieces, and how many stack entries they hold. `pass` moves the carry past a piece.
 pub(super) fn cut<'run>(
     profile: &Profile,
     batches: &'run [Batch],
-    clock: &mut Clock,
-    is_shown: impl Fn(&Batch, &Item<'_>) -> bool,
+    carry: &mut Carry,
+    pass: impl Fn(&Piece<'_>, &mut Carry),
 ) -> (Vec<Piece<'run>>, usize) {
     let (mut pieces, mut entries) = (Vec::new(), 0);
     for batch in batches {
@@ -78,16 +86,9 @@ pub(super) fn cut<'run>(
         for start in (0..count.max(1)).step_by(step) {
             let end = count.min(start + step);
             let own = side.partition_point(|side| side.position as usize <= end);
-            let piece = Piece { batch, rows: start..end, side: &side[..own], clock: *clock };
+            let piece = Piece { batch, rows: start..end, side: &side[..own], carry: *carry };
             side = &side[own..];
-            if clock.origin != TimeOrigin::Clock {
-                for item in piece.items().filter(|item| is_shown(batch, item)) {
-                    clock.advance(match item {
-                        Item::Sample(row) => batch.samples.get(row).time,
-                        Item::Side(side) => side.time,
-                    });
-                }
-            }
+            pass(&piece, carry);
             pieces.push(piece);
         }
     }

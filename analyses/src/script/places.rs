@@ -129,7 +129,16 @@ impl Places<'_> {
         out.push(b')');
     }
 
-    pub fn file_offset(&self, frame: &Frame) -> u64 {
+    /// The kernel's image is in no file that was mapped, so its offsets count from its start.
+    pub fn branch_offset(&self, frame: &Frame) -> u64 {
+        let mapping = &self.profile.mappings[frame.mapping];
+        match self.profile.binaries[mapping.binary].origin {
+            Origin::Kernel => frame.address.wrapping_sub(mapping.addresses.start),
+            _ => self.file_offset(frame),
+        }
+    }
+
+    fn file_offset(&self, frame: &Frame) -> u64 {
         self.profile.mappings[frame.mapping].place(frame.address).offset.0
     }
 

@@ -2,6 +2,10 @@
 
 use crate::text::printable;
 
+const EIGHT_DIGITS: u32 = 100_000_000;
+/// A one in each byte.
+const EACH: u64 = 0x0101_0101_0101_0101;
+
 /// The pieces of `printf` that listings need. A `width` is a minimum, filled with spaces on the left.
 pub(crate) trait Put {
     fn text(&mut self, text: &str) -> &mut Self;
@@ -11,7 +15,9 @@ pub(crate) trait Put {
     fn fill(&mut self, byte: u8, count: usize) -> &mut Self;
     fn right(&mut self, bytes: &[u8], width: usize) -> &mut Self;
     fn left(&mut self, bytes: &[u8], width: usize) -> &mut Self;
-    fn decimal(&mut self, number: impl itoa::Integer, width: usize) -> &mut Self;
+    fn decimal(&mut self, number: impl Into<i128>, width: usize) -> &mut Self;
+    /// With the spaces on the right.
+    fn decimal_left(&mut self, number: i32, width: usize) -> &mut Self;
     fn zero_padded(&mut self, number: u64, width: usize) -> &mut Self;
     fn hex(&mut self, number: u64, width: usize) -> &mut Self;
 }
@@ -37,9 +43,11 @@ impl Put for Vec<u8> {
     #[inline]
     fn fill(&mut self, byte: u8, count: usize) -> &mut Self {
         let end = self.len() + count;
-        // A copy of fixed length needs no call.
-        self.extend_from_slice(&[byte; 16]);
-        self.resize(end, byte);
+        // Copies of a fixed length need no call.
+        while self.len() < end {
+            self.extend_from_slice(&[byte; 16]);
+        }
+        self.truncate(end);
         self
     }
 
@@ -54,15 +62,28 @@ impl Put for Vec<u8> {
     }
 
     #[inline]
-    fn decimal(&mut self, number: impl itoa::Integer, width: usize) -> &mut Self {
-        self.right(itoa::Buffer::new().format(number).as_bytes(), width)
+    fn decimal(&mut self, number: impl Into<i128>, width: usize) -> &mut Self {
+        let number = number.into();
+        match u32::try_from(number) {
+            Ok(number @ ..EIGHT_DIGITS) => put_short(self, number, b' ', width),
+            _ => self.right(itoa::Buffer::new().format(number).as_bytes(), width),
+        }
+    }
+
+    #[inline]
+    fn decimal_left(&mut self, number: i32, width: usize) -> &mut Self {
+        let end = self.len() + width;
+        let missing = end.saturating_sub(self.decimal(number, 0).len());
+        self.fill(b' ', missing)
     }
 
     #[inline]
     fn zero_padded(&mut self, number: u64, width: usize) -> &mut Self {
-        let mut buffer = itoa::Buffer::new();
-        let digits = buffer.format(number);
-        self.fill(b'0', width.saturating_sub(digits.len())).text(digits)
+        let (high, low) = (number / u64::from(EIGHT_DIGITS), (number % u64::from(EIGHT_DIGITS)) as u32);
+        if high == 0 {
+            return put_short(self, low, b'0', width);
+        }
+        put_short(self.zero_padded(high, width.saturating_sub(8)), low, b'0', 8)
     }
 
     #[inline]
@@ -75,10 +96,24 @@ impl Put for Vec<u8> {
     }
 }
 
+/// Makes up to eight digits in a register, since copying them out of a scratch buffer stalls the processor.
+#[inline]
+fn put_short(out: &mut Vec<u8>, number: u32, padding: u8, width: usize) -> &mut Vec<u8> {
+    // Halves, quarters, then single digits, first digit lowest. The products divide each lane by 100 and by 10.
+    let halves = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
+    let hundreds = (halves * 10_486) >> 20 & 0x0000_007f_0000_007f;
+    let quarters = hundreds | (halves - 100 * hundreds) << 16;
+    let tens = (quarters * 103) >> 10 & 0x000f_000f_000f_000f;
+    let digits = tens | (quarters - 10 * tens) << 8;
+    let zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
+    let end = out.fill(padding, width.saturating_sub(8 - zeros)).len() + 8 - zeros;
+    out.bytes(&((digits + u64::from(b'0') * EACH) >> (8 * zeros)).to_le_bytes()).truncate(end);
+    out
+}
+
 /// All eight digits at once: each nibble is spread to a byte, and those from ten up are moved on to the letters.
 #[inline]
 fn hex_digits(number: u32) -> [u8; 8] {
-    const EACH: u64 = 0x0101_0101_0101_0101;
     let mut nibbles = u64::from(number);
     nibbles = (nibbles | nibbles << 16) & 0x0000_ffff_0000_ffff;
     nibbles = (nibbles | nibbles << 8) & 0x00ff_00ff_00ff_00ff;

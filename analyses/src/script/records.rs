@@ -10,6 +10,7 @@ use super::put::Put;
 use super::start::Start;
 use crate::profile::{Id, SideEvent};
 use crate::text::printable;
+use crate::tracepoint::KernelSymbols;
 
 const MAP_SHARED: u32 = 1;
 const NAMESPACES: [&str; 7] = ["net", "uts", "ipc", "pid", "user", "mnt", "cgroup"];
@@ -26,7 +27,7 @@ impl Lines<'_> {
             Ok(SideRecord::Switch { out: is_out, preempted, other }) => put_switch(is_out, preempted, other, out),
             Ok(record) => {
                 let mut body = String::new();
-                describe(kind, record, &mut body).expect("a string takes any text");
+                describe(kind, record, &self.script.kernel_symbols, &mut body).expect("a string takes any text");
                 out.text(&body);
             }
             Err(_) => {}
@@ -45,7 +46,7 @@ fn put_switch(is_out: bool, preempted: bool, other: Option<(i32, i32)>, out: &mu
     out.text(" ").left(direction.as_bytes(), 11);
     if let Some((pid, tid)) = other {
         out.text(if is_out { "  next" } else { "  prev" }).text(" pid/tid: ").decimal(pid, 5).text("/");
-        out.left(itoa::Buffer::new().format(tid).as_bytes(), 5);
+        out.decimal_left(tid, 5);
     }
 }
 
@@ -58,7 +59,7 @@ fn prefixed(number: u64) -> String {
     if number == 0 { "0".into() } else { format!("{number:#x}") }
 }
 
-fn describe(kind: RecordKind, record: SideRecord<'_>, out: &mut String) -> fmt::Result {
+fn describe(kind: RecordKind, record: SideRecord<'_>, symbols: &KernelSymbols, out: &mut String) -> fmt::Result {
     match record {
         SideRecord::Mmap(map) => describe_map(kind, &map, out),
         SideRecord::Comm { pid, tid, name, is_exec } => {
@@ -79,7 +80,8 @@ fn describe(kind: RecordKind, record: SideRecord<'_>, out: &mut String) -> fmt::
         SideRecord::BpfEvent { kind, flags, id } => write!(out, " type {kind}, flags {flags}, id {id}"),
         SideRecord::Cgroup { id, path } => write!(out, " cgroup: {id} {}", text(path)),
         SideRecord::TextPoke { address, old, new } => {
-            write!(out, " {address:x} old len {} new len {}", old.len(), new.len())?;
+            let symbol = symbols.get(address).map(|(name, offset)| format!("{name}+{offset:#x} ")).unwrap_or_default();
+            write!(out, " {address:x} {symbol}old len {} new len {}", old.len(), new.len())?;
             for (label, bytes) in [("Old", old), ("New", new)] {
                 for row in bytes.chunks(16) {
                     write!(out, "\n            {label} bytes:")?;

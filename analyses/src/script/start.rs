@@ -25,14 +25,12 @@ pub(super) struct Start {
 impl Lines<'_> {
     #[inline]
     pub fn put_start(&mut self, start: &Start, layout: &Layout, out: &mut Vec<u8>) {
-        let (fields, time) = (layout.fields, self.clock.advance(start.time));
+        let (fields, time) = (layout.fields, self.carry.clock.advance(start.time));
         if fields.has(Fields::COMM) {
             out.right(self.script.names.thread(start.name), if layout.has_stack { 0 } else { 16 }).text(" ");
         }
         match (fields.has(Fields::PID), fields.has(Fields::TID)) {
-            (true, true) => {
-                out.decimal(start.pid, 7).text("/").left(itoa::Buffer::new().format(start.tid).as_bytes(), 7).text(" ")
-            }
+            (true, true) => out.decimal(start.pid, 7).text("/").decimal_left(start.tid, 7).text(" "),
             (true, false) => out.decimal(start.pid, 7).text(" "),
             (false, true) => out.decimal(start.tid, 7).text(" "),
             (false, false) => out,

@@ -140,9 +140,9 @@ pub(super) fn put_bit_list(bits: &[bool], out: &mut Vec<u8>) {
     let (mut first, mut before) = (0, "");
     for run in bits.chunk_by(|left, right| left == right) {
         if run[0] {
-            out.text(std::mem::replace(&mut before, ",")).decimal(first, 0);
+            out.text(std::mem::replace(&mut before, ",")).decimal(first as u64, 0);
             if run.len() > 1 {
-                out.text("-").decimal(first + run.len() - 1, 0);
+                out.text("-").decimal((first + run.len() - 1) as u64, 0);
             }
         }
         first += run.len();

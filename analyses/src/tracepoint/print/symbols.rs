@@ -32,16 +32,25 @@ impl KernelSymbols {
             addresses.filter(|address| !self.0.contains_key(address)).collect()
         };
         for address in batches.par_iter().map(new_in).collect::<Vec<_>>().into_iter().flatten() {
-            let look_up = || profile.kernel_symbol(address).map(|(name, offset)| (printable(&name).into(), offset));
-            self.0.entry(address).or_insert_with(look_up);
+            self.look_up(profile, address);
         }
     }
 
+    pub(crate) fn look_up(&mut self, profile: &Profile, address: u64) {
+        let find = || profile.kernel_symbol(address).map(|(name, offset)| (printable(&name).into(), offset));
+        self.0.entry(address).or_insert_with(find);
+    }
+
+    /// The printable name and the offset of an address that has been looked up.
+    pub(crate) fn get(&self, address: u64) -> Option<&(String, u64)> {
+        self.0.get(&address)?.as_ref()
+    }
+
     pub(super) fn put(&self, address: u64, with_offset: bool, out: &mut Vec<u8>) {
-        match self.0.get(&address) {
-            Some(Some((name, offset))) if with_offset => out.text(name).text("+0x").hex(*offset, 0),
-            Some(Some((name, _))) => out.text(name),
-            _ => out.text("0x").hex(address, 0),
+        match self.get(address) {
+            Some((name, offset)) if with_offset => out.text(name).text("+0x").hex(*offset, 0),
+            Some((name, _)) => out.text(name),
+            None => out.text("0x").hex(address, 0),
         };
     }
 }

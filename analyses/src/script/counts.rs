@@ -16,7 +16,7 @@ const TITLES: &str = "CPU   THREAD             VAL             ENA             R
 fn refuse_options_for_samples(options: &Options, filter: &Filter) -> Result<(), Error> {
     let has_names = [&filter.comms, &filter.dsos, &filter.symbols].iter().any(|names| !names.is_empty());
     let has_filter = has_names || !filter.pids.is_empty() || filter.times.is_some() || filter.hide_unresolved;
-    let has_pattern = filter.focus.is_some() || filter.ignore.is_some();
+    let has_pattern = filter.focus.is_some() || filter.ignore.is_some() || filter.fields.is_some();
     let has_layout =
         !options.fields.is_empty() || !options.records.is_empty() || options.time_origin != TimeOrigin::Clock;
     if has_filter || has_pattern || has_layout {

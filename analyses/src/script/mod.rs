@@ -83,7 +83,14 @@ impl Options {
     /// Refuses fields that the recording cannot fill, and returns a note on each field that will print nothing.
     pub fn check(&self, header: &Header) -> Result<Vec<String>, Error> {
         fields::check(&self.fields, header)?;
-        Ok(fields::idle(&self.fields, layout::all_fields(&layout::layouts(header, self))))
+        let layouts = layout::layouts(header, self);
+        let mut notes = fields::idle(&self.fields, layout::all_fields(&layouts));
+        let lacks_format = |layout: &&Layout| layout.fields.has(Fields::TRACE) && layout.payload.is_none();
+        if let Some(layout) = layouts.iter().find(lacks_format) {
+            let event = layout.label.trim_matches([' ', ':']);
+            notes.push(format!("the recording lacks the format of {event}, so its payloads are not printed"));
+        }
+        Ok(notes)
     }
 }
 

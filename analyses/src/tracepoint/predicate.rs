@@ -198,6 +198,11 @@ impl Comparison {
     fn test(&self, subject: &Subject) -> Result<Test, String> {
         let Self { name, value, .. } = self;
         match subject {
+            Subject::Field(field)
+                if field.is_number() && field.kind() != FieldKind::Signed && value.starts_with('-') =>
+            {
+                Err(format!("the field '{name}' has no sign, so it is never {value}"))
+            }
             Subject::Field(field) if field.is_number() => self.number_test(),
             Subject::Cpu => self.number_test(),
             Subject::Field(field) if field.kind() == FieldKind::Array => {

@@ -31,8 +31,8 @@ pub struct ScriptArgs {
     /// raw: or break: for one type of event. Fields: comm, pid, tid, cpu, misc, tod, time, period, event, trace, addr,
     /// data_src, weight, ins_lat, retire_lat, cgroup, ip, sym, symoff, dso, dsoff, srcline, iregs, uregs, brstack,
     /// brstacksym, brstackoff, bpf-output, phys_addr, data_page_size, code_page_size
-    #[arg(short = 'F', long, value_name = "[TYPE:]FIELD,...", allow_hyphen_values = true)]
-    fields: Vec<FieldChoice>,
+    #[arg(short = 'F', long = "fields", value_name = "[TYPE:]FIELD,...", allow_hyphen_values = true)]
+    columns: Vec<FieldChoice>,
     /// Print the sampled address in place of the call stack
     #[arg(short = 'G', long)]
     hide_call_graph: bool,
@@ -129,7 +129,7 @@ impl RecordArgs {
 impl ScriptArgs {
     fn options(&self) -> Options {
         Options {
-            fields: self.fields.clone(),
+            fields: self.columns.clone(),
             call_graphs: !self.hide_call_graph,
             inline: !self.no_inline,
             max_stack: self.max_stack,

@@ -74,9 +74,13 @@ fn memory_fields() {
 #[test]
 fn every_bit_of_a_data_source_has_perfs_words() {
     let mut recorder = start(vec![EventSpec::new("loads", 4, 0x1cd).with(field::DATA_SRC)]);
+    // perf has no name for this level yet.
+    const LEVEL_0: u64 = 7;
     let (hit, miss) = (1 << 6, 1 << 7);
-    let numbered =
-        (1..16).map(|level| level << 33 | miss).chain((1..5).map(|hops| hops << 43 | 1 << 37 | 13 << 33 | hit));
+    let numbered = (1..16)
+        .filter(|&level| level != LEVEL_0)
+        .map(|level| level << 33 | miss)
+        .chain((1..5).map(|hops| hops << 43 | 1 << 37 | 13 << 33 | hit));
     let combined = [1 << 8, 1 << 33, 0b101 << 8 | hit, 0b11 << 21, 0b1101 << 27, 0b11 << 41];
     for data_source in
         (0..43).map(|bit| 1 << bit | if (8..19).contains(&bit) { hit } else { 0 }).chain(numbered).chain(combined)

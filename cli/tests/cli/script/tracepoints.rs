@@ -130,6 +130,15 @@ fn what_cannot_be_evaluated_gives_pairs() {
 }
 
 #[test]
+fn a_missing_format_is_noted() {
+    let mut recorder = Recorder::new(vec![EventSpec::new("demo:lost", 2, 1).with(field::RAW)]);
+    recorder.sample(&SampleSpec { raw: vec![0; 4], ..SampleSpec::user(9, &[1]) });
+    let outcome = sandbox(&recorder.file()).run(&arguments("-F event,trace"));
+    assert_eq!(outcome.stdout, "demo:lost: \n");
+    assert!(outcome.stderr.contains("lacks the format of demo:lost,"), "{}", outcome.stderr);
+}
+
+#[test]
 fn filters_test_fields() {
     let sandbox = sandbox(&recording(&FORMATS[..1], false, |_| ()));
     let run = |filter| sandbox.run(&["script", "-F", "tid", "--filter", filter]);
@@ -159,6 +168,7 @@ fn filters_test_fields() {
         (&"(".repeat(1000), "nests more than"),
         ("size > 1", "demo:e1 has no field 'size'; it has ret, bits"),
         ("ret == many", "'many' is not"),
+        ("bits == -1", "has no sign"),
         ("name > 1", "is text"),
         ("ports == 1", "is an array"),
     ] {

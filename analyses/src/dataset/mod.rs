@@ -1,15 +1,25 @@
-//! Datasets: every table of a profile as Parquet files, written and read back.
+//! Datasets: every table of any number of recordings as Parquet files, written and read back.
+//!
+//! `docs/dataset.md` defines the format. A dataset is opened like any input, and `DIR/KEY=VALUE` opens only the
+//! recordings with that label, host or id.
+//!
+//! ```
+//! use perfdig_analyses::Input;
+//! use perfdig_analyses::dataset::{Dataset, Options};
+//!
+//! # fn add(path: &std::path::Path) -> Result<(), perfdig_analyses::Error> {
+//! let open = |path: &std::path::Path| Input::open(path, &Default::default());
+//! Dataset::create_or_open("fleet".as_ref())?.add(path, &open, &Options::default())?;
+//! # Ok(())
+//! # }
+//! ```
 
-use std::path::Path;
+mod layout;
+mod members;
+mod read;
+mod write;
 
-use crate::error::Error;
-use crate::input::Source;
-
-/// Whether `folder` is a dataset.
-pub(crate) fn recognizes(_folder: &Path) -> bool {
-    false
-}
-
-pub(crate) fn open(folder: &Path) -> Result<Box<dyn Source>, Error> {
-    Err(Error::read(folder, "not a dataset"))
-}
+pub(crate) use layout::recognizes;
+pub use members::{Open, Provenance, is_reserved_label, members};
+pub(crate) use read::open;
+pub use write::{Added, Dataset, Options};

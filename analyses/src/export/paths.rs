@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use foldhash::HashMap;
 
-use crate::profile::{Call, FrameId, Id, Lists, Profile, StackId};
+use super::numbering::Numbering;
+use crate::profile::{Call, FrameId, FunctionId, Id, Lists, Profile, StackId, TRUNCATED};
 
 /// [`Profile::path`] in a form that is quick to compare.
 #[derive(Clone, Copy)]
@@ -82,10 +83,11 @@ impl<T: Copy> Steps<T> {
         Self { of_frame: Lists::default(), frames: 0, truncated }
     }
 
-    /// Takes in the frames that are new since the last call.
-    pub fn catch_up(&mut self, profile: &Profile, mut step: impl FnMut(FrameId, Call) -> T) {
+    /// Takes in the frames that are new since the last call. `step` also learns how deeply a call is inlined.
+    pub fn catch_up(&mut self, profile: &Profile, mut step: impl FnMut(Call, u32) -> T) {
         for frame in (self.frames..profile.frames.len()).map(FrameId::from_index) {
-            self.of_frame.push(profile.calls(frame).map(|call| step(frame, call)));
+            let depths = (0..=profile.frames[frame].inlined.len() as u32).rev();
+            self.of_frame.push(profile.calls(frame).zip(depths).map(|(call, depth)| step(call, depth)));
         }
         self.frames = profile.frames.len();
     }
@@ -105,5 +107,31 @@ impl<T: Copy> Steps<T> {
     {
         let (left, right) = left.without_shared_root(right);
         self.along(left).rev().cmp(self.along(right).rev())
+    }
+}
+
+/// The names that functions go by, numbered, with equal ones sharing a number.
+pub(crate) struct Labels {
+    pub names: Numbering<String>,
+    pub steps: Steps<u32>,
+    of_function: Vec<u32>,
+}
+
+impl Default for Labels {
+    fn default() -> Self {
+        let mut names = Numbering::default();
+        Self { steps: Steps::new(names.id(TRUNCATED)), names, of_function: Vec::new() }
+    }
+}
+
+impl Labels {
+    pub fn catch_up(&mut self, profile: &Profile) {
+        let new = (self.of_function.len()..profile.functions.len()).map(FunctionId::from_index);
+        self.of_function.extend(new.map(|function| self.names.id(&*profile.label(function))));
+        self.steps.catch_up(profile, |call, _| self.of_function[call.function.index()]);
+    }
+
+    pub fn of(&self, function: FunctionId) -> u32 {
+        self.of_function[function.index()]
     }
 }

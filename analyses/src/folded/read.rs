@@ -179,10 +179,10 @@ fn to_samples<'lines>(
     let unit = if has_fractions { 1 } else { PARTS };
     let weights = || lines.iter().map(move |(_, weight)| weight / unit);
     let total: u128 = weights().sum();
-    if total > u64::MAX.into() {
+    if total > u128::from(u64::MAX) {
         return Err("the weights add up to more than 64 bits hold");
     }
-    let periods = [1, weights().fold(0, greatest_common_divisor)];
+    let periods: [u128; 2] = [1, weights().fold(0, greatest_common_divisor)];
     let period = periods.into_iter().find(|period| !has_fractions && total / period <= MOST_SAMPLES);
     if has_fractions {
         remarks.push("some weights have fractions, so all are shown in thousandths".into());

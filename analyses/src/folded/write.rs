@@ -8,10 +8,10 @@ use super::stacks_include_thread;
 use crate::error::Error;
 use crate::export::paths::{CallPath, Steps};
 use crate::export::sink::{Sink, push_number};
-use crate::export::{self, Notes};
+use crate::export::{self, Warn};
 use crate::input::Input;
 use crate::needs::Needs;
-use crate::profile::{Id, Profile, TRUNCATED};
+use crate::profile::{Id, NameId, Profile, TRUNCATED};
 use crate::tally::{Group, tally};
 use crate::text::printable;
 
@@ -39,7 +39,7 @@ impl Vocabulary {
         let position = |word: &str| words.partition_point(|other| other.as_str() < word) as u32;
         let of_function: Vec<u32> = functions.par_iter().map(|word| position(word)).collect();
         let mut steps = Steps::new(position(TRUNCATED));
-        steps.catch_up(profile, |_, call| of_function[call.function.index()]);
+        steps.catch_up(profile, |call, _| of_function[call.function.index()]);
         Self { of_thread_name: threads.iter().map(|word| position(word)).collect(), steps, words }
     }
 }
@@ -51,11 +51,16 @@ struct Line<'profile> {
 }
 
 /// Writes the stacks of the first event that has samples.
-pub(crate) fn write(input: Input, needs: &Needs, mut sink: Sink<'_, impl Write + Send>) -> Result<Notes, Error> {
+pub(crate) fn write(
+    input: Input,
+    needs: &Needs,
+    mut sink: Sink<'_, impl Write + Send>,
+    warn: Warn<'_>,
+) -> Result<(), Error> {
     let (profile, groups) = tally(input, needs, |sample| sample.name)?;
     let events = export::sampled_events(&profile)?;
     let Vocabulary { words, of_thread_name, steps } = Vocabulary::new(&profile);
-    let line = |group: Group<crate::profile::NameId>| Line {
+    let line = |group: Group<NameId>| Line {
         thread: of_thread_name[group.key.index()],
         path: CallPath::new(&profile, group.frame, group.stack),
         weight: group.cost.period,
@@ -78,8 +83,9 @@ pub(crate) fn write(input: Input, needs: &Needs, mut sink: Sink<'_, impl Write +
         push_number(buffer, run.iter().map(|line| line.weight).fold(0, u64::wrapping_add));
         buffer.push(b'\n');
     })?;
-    sink.finish()?;
-    let name = &profile.event(events[0]).name;
-    let note = || format!("folded stacks hold one event, so only {name} is written; --event picks another");
-    Ok((events.len() > 1).then(note).into_iter().collect())
+    if events.len() > 1 {
+        let name = &profile.event(events[0]).name;
+        warn(&format!("folded stacks hold one event, so only {name} is written; --event picks another"));
+    }
+    Ok(sink.finish()?)
 }

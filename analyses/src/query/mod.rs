@@ -1,1 +1,145 @@
-//! SQL over the profile's tables.
+//! SQL over a profile's tables, run by Polars.
+//!
+//! ```
+//! use perfdig_analyses::{Input, query};
+//!
+//! # fn count(path: &std::path::Path) -> Result<usize, perfdig_analyses::Error> {
+//! let open = |path: &std::path::Path| Input::open(path, &Default::default());
+//! let answer = query::run("SELECT DISTINCT symbol FROM samples", &[path.to_owned()], &open, true)?;
+//! # Ok(answer.0.height())
+//! # }
+//! ```
+
+mod answer;
+mod crossing;
+mod mentions;
+
+use std::path::{Path, PathBuf};
+
+pub use answer::Answer;
+pub use crossing::{from_polars, to_polars};
+use polars::prelude::{Column, DataFrame, IntoLazy, PolarsError, PolarsResult, Schema};
+use polars::sql::SQLContext;
+use rayon::prelude::*;
+
+use self::mentions::Mentions;
+use crate::dataset::{Open, Provenance};
+use crate::error::Error;
+use crate::export::tables::{Scope, Streams, Table, Vocabulary, recorded_needs};
+use crate::profile::Profile;
+use crate::table;
+
+/// Each table's name, and its rows in pieces whose columns may differ.
+#[derive(Default)]
+struct Pieces(Vec<(String, Vec<DataFrame>)>);
+
+impl Pieces {
+    fn add(&mut self, name: &str, pieces: impl IntoIterator<Item = DataFrame>) {
+        match self.0.iter_mut().find(|(other, _)| other == name) {
+            Some((_, known)) => known.extend(pieces),
+            None => self.0.push((name.into(), pieces.into_iter().collect())),
+        }
+    }
+
+    /// Joins each table's pieces. A column that a recording lacks is null there.
+    fn into_tables(self) -> PolarsResult<Vec<(String, DataFrame)>> {
+        let join = |(name, pieces): (String, Vec<DataFrame>)| {
+            let mut schema = Schema::default();
+            for column in pieces.iter().flat_map(DataFrame::columns) {
+                if !schema.contains(column.name()) {
+                    schema.insert(column.name().clone(), column.dtype().clone());
+                }
+            }
+            let mut whole = DataFrame::empty_with_schema(&schema);
+            for piece in pieces.iter().filter(|piece| piece.height() > 0) {
+                let column = |(name, kind): (&polars::prelude::PlSmallStr, _)| match piece.column(name) {
+                    Ok(column) => column.strict_cast(kind),
+                    Err(_) => Ok(Column::full_null(name.clone(), piece.height(), kind)),
+                };
+                let columns = schema.iter().map(column).collect::<PolarsResult<_>>()?;
+                whole.vstack_mut_owned(DataFrame::new(piece.height(), columns)?)?;
+            }
+            Ok((name, whole))
+        };
+        self.0.into_iter().map(join).collect()
+    }
+}
+
+/// Polars follows its message with a plan, which means nothing to someone who wrote SQL.
+fn refusal(error: PolarsError) -> Error {
+    let message = error.to_string();
+    let first_line = message.lines().next().unwrap_or_default();
+    match error {
+        PolarsError::SQLSyntax(_) => Error::Usage(format!("the query cannot be run: {first_line}")),
+        _ if first_line.contains("sql parser error") => Error::Usage(format!("the query cannot be read: {first_line}")),
+        _ => {
+            // Only the columns that the query names were built, so Polars's list of them would mislead.
+            let cause = first_line.split("; valid columns").next().unwrap_or_default();
+            Error::Unanswerable(format!("the query failed: {cause}; --schema lists the tables and columns"))
+        }
+    }
+}
+
+/// Runs one statement over the recordings at `paths`, which are [`crate::dataset::members`].
+///
+/// `inline` says whether debug information is read for inlined functions and source lines.
+pub fn run(sql: &str, paths: &[PathBuf], open: &Open<'_>, inline: bool) -> Result<Answer, Error> {
+    // A slip in the syntax is told before anything is loaded.
+    polars::sql::extract_table_identifiers(sql, false, true).map_err(refusal)?;
+    let (mentions, mut pieces) = (Mentions::new(sql), Pieces::default());
+    for path in paths {
+        load(path, open, &mentions, inline, &mut pieces)?;
+    }
+    let mut context = SQLContext::new();
+    for (name, table) in pieces.into_tables().map_err(refusal)? {
+        context.register(&name, table.lazy());
+    }
+    let mut frame = context.execute(sql).and_then(|plan| plan.collect()).map_err(refusal)?;
+    frame.rechunk_mut_par();
+    Ok(Answer(frame))
+}
+
+fn load(path: &Path, open: &Open<'_>, mentions: &Mentions, inline: bool, pieces: &mut Pieces) -> Result<(), Error> {
+    let (recording, input) = (Provenance::of(path, open)?, open(path)?);
+    let (needs, filter) = (recorded_needs(input.header(), mentions.needs(inline)), input.filter.clone());
+    let (mut streams, mut vocabulary) = (Streams::new(mentions.has_column("stack")), Vocabulary::default());
+    let profile = input.load(&needs, |profile, batches| {
+        streams.add(profile, batches);
+        Ok(())
+    })?;
+    vocabulary.catch_up(&profile);
+    let chunks = streams.take_rest();
+    // Polars cannot count the rows of a table with no columns, and one of these is in each.
+    let wants = |name: &str| mentions.has_column(name) || name == "recording";
+    let scope = Scope::new(&profile, &filter, &streams);
+    let scope = Scope { recording: Some(&recording), vocabulary: Some(&vocabulary), wants: &wants, ..scope };
+    for table in Table::all(&profile.header).iter().filter(|table| mentions.has_table(&table.name)) {
+        let built: Vec<_> = table.parts(&scope, &chunks).par_iter().map(|part| to_polars(&part())).collect();
+        let all = [to_polars(&table.empty(&scope))].into_iter().chain(built);
+        pieces.add(&table.name, all.collect::<PolarsResult<Vec<_>>>().map_err(refusal)?);
+    }
+    Ok(())
+}
+
+/// The name and type of each column of each table that [`run`] would offer.
+pub fn schema(paths: &[PathBuf], open: &Open<'_>) -> Result<table::Table, Error> {
+    let mut pieces = Pieces::default();
+    for path in paths {
+        let (recording, input) = (Provenance::of(path, open)?, open(path)?);
+        let (profile, streams, vocabulary) =
+            (Profile::new(input.header().clone()), Streams::default(), Vocabulary::default());
+        let scope = Scope::new(&profile, &input.filter, &streams);
+        let scope = Scope { recording: Some(&recording), vocabulary: Some(&vocabulary), ..scope };
+        for table in Table::all(&profile.header) {
+            pieces.add(&table.name, [to_polars(&table.empty(&scope)).map_err(refusal)?]);
+        }
+    }
+    let mut listing = table::Table::new(["table", "column", "type"]);
+    for (name, table) in pieces.into_tables().map_err(refusal)? {
+        let row = |column: &Column| {
+            vec![name.as_str().into(), column.name().as_str().into(), column.dtype().to_string().into()]
+        };
+        listing.rows.extend(table.columns().iter().map(row));
+    }
+    Ok(listing)
+}

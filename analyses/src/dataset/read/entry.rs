@@ -1,0 +1,187 @@
+//! What a dataset says about each recording before its samples are read, and the header that several share.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{Array, ArrayRef};
+use bytes::Bytes;
+use perfdig_parser::features::Feature;
+use perfdig_parser::{Attr, Endian, Event, Events, Header, RecordKind, Statistics};
+use rayon::prelude::*;
+
+use super::file::{Rows, TableFile};
+use crate::dataset::Provenance;
+use crate::dataset::layout::{self, RECORDINGS, Selection};
+use crate::error::Error;
+use crate::profile::{EventId, EventTotals, Id};
+use crate::tracepoint::Tracepoint;
+
+/// A row of `recordings`.
+pub(crate) struct Entry {
+    pub provenance: Provenance,
+    pub(super) folder: PathBuf,
+    host: Option<String>,
+    first_time: u64,
+    endian: Endian,
+    pub(super) statistics: Statistics,
+    pub(super) remarks: Vec<String>,
+}
+
+fn strings(array: &ArrayRef) -> Option<Vec<String>> {
+    Some(array.as_string_opt::<i32>()?.iter().flatten().map(str::to_owned).collect())
+}
+
+fn labels(array: &ArrayRef) -> Option<BTreeMap<String, String>> {
+    let pairs = array.as_map_opt()?.value(0);
+    Some(strings(pairs.column(0))?.into_iter().zip(strings(pairs.column(1))?).collect())
+}
+
+fn statistics(rows: &Rows) -> Result<Statistics, Error> {
+    let [kinds, counts] = rows.lists(["record_kinds", "record_counts"])?;
+    let numbers = rows.numbers(["unreadable_records", "late_records", "hardware_trace_bytes"])?;
+    let [unreadable_records, late_records, hardware_trace_bytes] = numbers.map(|column| column.at(0));
+    let records = kinds.get(0).map(|kind| RecordKind(kind as u32)).zip(counts.get(0)).collect();
+    Ok(Statistics { records, unreadable_records, late_records, hardware_trace_bytes, ..Statistics::default() })
+}
+
+impl Entry {
+    /// The recordings that meet the conditions, by host and time. There is at least one.
+    pub(in crate::dataset) fn select(selection: &Selection<'_>) -> Result<Vec<Self>, Error> {
+        let Selection { folder, conditions } = selection;
+        layout::check_version(folder)?;
+        let is_stored = |id: &str| layout::partition(folder, RECORDINGS, id).is_dir();
+        let ids = match conditions.iter().find(|&&(key, id)| key == "recording" && is_stored(id)) {
+            Some(&(_, id)) => vec![id.to_owned()],
+            None => layout::recordings(folder).map_err(|cause| Error::read(folder, cause))?,
+        };
+        let mut entries: Vec<Self> = ids.into_par_iter().map(|id| Self::read(folder, id)).collect::<Result<_, _>>()?;
+        for &(key, value) in conditions {
+            let mut known: Vec<String> = entries.iter().filter_map(|entry| entry.value(key)).map(Into::into).collect();
+            entries.retain(|entry| entry.value(key) == Some(value));
+            if entries.is_empty() {
+                known.sort();
+                known.dedup();
+                known.truncate(10);
+                let others = if known.is_empty() {
+                    "has that label".into()
+                } else {
+                    format!("has {key}={value}, but some have {}", known.join(", "))
+                };
+                return Err(Error::read(folder.join(format!("{key}={value}")), format!("no recording {others}")));
+            }
+        }
+        entries.sort_by_cached_key(|entry| (entry.host.clone(), entry.first_time, entry.provenance.id.clone()));
+        if entries.is_empty() { Err(Error::read(folder, "the dataset holds no recordings")) } else { Ok(entries) }
+    }
+
+    fn value(&self, key: &str) -> Option<&str> {
+        match key {
+            "recording" => Some(&self.provenance.id),
+            "host" => self.host.as_deref(),
+            "source" => Path::new(&self.provenance.source).file_name()?.to_str(),
+            _ => self.provenance.labels.get(key).map(String::as_str),
+        }
+    }
+
+    fn read(folder: &Path, id: String) -> Result<Self, Error> {
+        let first = TableFile::open(folder, RECORDINGS, &id)?.rows(|_| true).next();
+        let rows = first.ok_or_else(|| Error::read(layout::partition(folder, RECORDINGS, &id), "it has no row"))??;
+        let ([source, host], [first_time]) = (rows.texts(["source", "host"])?, rows.numbers(["first_time"])?);
+        let is_big_endian = rows.column("big_endian", |array| Some(array.as_boolean_opt()?.value(0)))?;
+        Ok(Self {
+            provenance: Provenance { id, source: source.at(0), labels: rows.column("labels", labels)? },
+            folder: folder.to_owned(),
+            host: host.get(0).map(str::to_owned),
+            first_time: first_time.at(0),
+            endian: if is_big_endian { Endian::Big } else { Endian::Little },
+            statistics: statistics(&rows)?,
+            remarks: rows.column("remarks", |array| strings(&array.as_list_opt::<i32>()?.value(0)))?,
+        })
+    }
+
+    pub(super) fn table(&self, name: &str) -> Result<TableFile, Error> {
+        TableFile::open(&self.folder, name, &self.provenance.id)
+    }
+
+    /// Calls `take` with all rows of a table.
+    pub(super) fn each(&self, table: &str, mut take: impl FnMut(&Rows) -> Result<(), Error>) -> Result<(), Error> {
+        self.table(table)?.rows(|_| true).try_for_each(|rows| take(&rows?))
+    }
+
+    /// The recording's own header, and what each of its events lost.
+    pub(super) fn header(&self) -> Result<(Header, Vec<EventTotals>), Error> {
+        let (mut header, mut losses) = (Header { endian: self.endian, ..Header::default() }, Vec::new());
+        self.each("features", |rows| {
+            let ([number], sections) =
+                (rows.numbers(["number"])?, rows.column("section", |a| a.as_binary_opt::<i32>())?);
+            let section = |row| Bytes::copy_from_slice(sections.value(row));
+            rows.indices().for_each(|row| header.add_feature(Feature(number.at(row) as u32), section(row)));
+            Ok(())
+        })?;
+        self.each("events", |rows| {
+            rows.check_ids_from(losses.len())?;
+            let ([name, unit], [ids]) = (rows.texts(["name", "unit"])?, rows.lists(["counter_ids"])?);
+            let counts = rows.numbers(["lost_samples", "lost_records", "rejected_samples"])?;
+            let attrs = rows.column("attr", |array| array.as_binary_opt::<i32>())?;
+            let scales = rows.column("scale", |array| array.as_primitive_opt::<Float64Type>())?;
+            for row in rows.indices() {
+                let attr = Attr::parse(attrs.value(row), self.endian).map_err(|_| rows.damage("an attr is cut off"))?;
+                let mut event = Event::new(attr);
+                (event.name, event.unit, event.ids) = (name.at(row), unit.at(row), ids.get(row).collect());
+                event.scale = if scales.is_valid(row) { scales.value(row) } else { 1.0 };
+                header.events.push(event);
+                let [lost_samples, lost_records, rejected_samples] = counts.each_ref().map(|column| column.at(row));
+                losses.push(EventTotals { lost_samples, lost_records, rejected_samples, ..EventTotals::default() });
+            }
+            Ok(())
+        })?;
+        Ok((header, losses))
+    }
+}
+
+/// The first recording's header, with the events of all and without what they disagree on.
+pub(super) struct SharedHeader {
+    header: Header,
+    events: Vec<Event>,
+    /// Whether every recording's payloads and other records can be decoded with this header.
+    pub decodes_all: bool,
+}
+
+impl SharedHeader {
+    pub fn new(header: Header) -> Self {
+        Self { events: header.events.to_vec(), header, decodes_all: true }
+    }
+
+    /// Takes in another recording, and returns the ids that its events get. Events are matched by name.
+    pub fn add(&mut self, other: &Header) -> Vec<EventId> {
+        let (features, others) = (&mut self.header.features, &other.features);
+        (features.sample_times, features.clock) = (None, None);
+        features.hostname.take_if(|name| others.hostname.as_ref() != Some(name));
+        features.os_release.take_if(|name| others.os_release.as_ref() != Some(name));
+        features.cpu_description.take_if(|name| others.cpu_description.as_ref() != Some(name));
+        self.decodes_all &= self.header.endian == other.endian;
+        let mut ids = Vec::new();
+        for (index, event) in other.events.iter().enumerate() {
+            let is_match = |id: &usize| self.events[*id].name == event.name && !ids.contains(&EventId::from_index(*id));
+            let id = (0..self.events.len()).find(is_match).unwrap_or(self.events.len());
+            match self.events.get_mut(id) {
+                Some(known) => known.attr.sample_type |= event.attr.sample_type,
+                None => self.events.push(event.clone()),
+            }
+            let ours = self.header.tracing.as_ref().and_then(|tracing| tracing.format(self.events[id].attr.config));
+            self.decodes_all &= Tracepoint::of(other, EventId::from_index(index)).is_none_or(|theirs| {
+                ours.is_some_and(|ours| (&ours.name, &ours.fields) == (&theirs.format.name, &theirs.format.fields))
+            });
+            ids.push(EventId::from_index(id));
+        }
+        ids
+    }
+
+    pub fn finish(mut self) -> Header {
+        self.header.events = Events::default();
+        self.events.into_iter().for_each(|event| self.header.events.push(event));
+        self.header
+    }
+}

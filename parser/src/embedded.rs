@@ -46,7 +46,7 @@ pub enum Addressing {
 pub struct EmbeddedSymbol {
     /// See [`Addressing`].
     pub start: u64,
-    /// Its length in bytes.
+    /// Its length in bytes, or 0 if the recorder knew none.
     pub size: u64,
     /// Mangled or not, as the recorder chose.
     pub name: Vec<u8>,
@@ -67,11 +67,13 @@ pub struct EmbeddedTable {
 pub fn tables(header: &Header) -> (Vec<EmbeddedTable>, bool) {
     let mut tables = Vec::new();
     let mut is_whole = read_records(header, &mut tables).is_ok();
+    let is_arm = header.features.arch.as_ref().is_some_and(|arch| arch.starts_with("arm") || arch == "aarch64");
     for (&feature, section) in &header.features.sections {
         let input = &mut Cursor::new(section, header.endian);
         let read: fn(&mut Cursor<'_>) -> Parsed<EmbeddedTable> = match feature {
             Feature::SIMPLEPERF_FILE => simpleperf_table,
             Feature::SIMPLEPERF_FILE2 => simpleperf_message,
+            Feature::HIPERF_FILES if is_arm => |input| hiperf_table(input).map(without_thumb_marks),
             Feature::HIPERF_FILES => hiperf_table,
             _ => continue,
         };
@@ -136,6 +138,12 @@ fn simpleperf_message(section: &mut Cursor<'_>) -> Parsed<EmbeddedTable> {
     let symbols =
         symbols.map(|symbol| EmbeddedSymbol { start: symbol.vaddr, size: symbol.len.into(), name: symbol.name.into() });
     Ok(EmbeddedTable { path: file.path.into(), addressing, symbols: symbols.collect() })
+}
+
+/// hiperf leaves in the low bit that marks a function as Thumb code.
+fn without_thumb_marks(mut table: EmbeddedTable) -> EmbeddedTable {
+    table.symbols.iter_mut().for_each(|symbol| symbol.start &= !1);
+    table
 }
 
 fn hiperf_table(input: &mut Cursor<'_>) -> Parsed<EmbeddedTable> {

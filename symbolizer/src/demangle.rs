@@ -11,6 +11,10 @@ use symbolic_demangle::{Demangle, DemangleOptions};
 /// assert_eq!(perfdig_symbolizer::demangle("_ZN3geo4areaEi@plt").as_deref(), Some("geo::area@plt"));
 /// ```
 pub fn demangle(name: &str) -> Option<String> {
+    // Android's dynamic linker puts a prefix on all its symbols.
+    if let Some(name) = name.strip_prefix("__dl_").filter(|name| name.starts_with("_Z")) {
+        return Some(format!("[linker]{}", demangle(name)?));
+    }
     if !name.starts_with("_Z") && !name.starts_with("_R") {
         return None;
     }

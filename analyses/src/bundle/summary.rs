@@ -39,6 +39,13 @@ impl Row {
 /// What was found comes first, so that what was not is the last thing on the screen.
 pub(super) fn table(mut rows: Vec<Row>) -> Table {
     let share = |row: &Row| row.share.unwrap_or(0.0);
+    // One file can have been recorded with and without its build id.
+    rows.sort_by(|one, other| one.path.cmp(&other.path));
+    rows.dedup_by(|row, kept| {
+        let is_same = (&row.path, row.size, &row.contents) == (&kept.path, kept.size, &kept.contents);
+        kept.share = kept.share.map(|share| share + row.share.filter(|_| is_same).unwrap_or(0.0));
+        is_same
+    });
     rows.sort_by(|one, other| one.is_missing.cmp(&other.is_missing).then(share(other).total_cmp(&share(one))));
     let skipped = usize::from(rows.iter().all(|row| row.share.is_none()));
     let mut table = Table::new(["percent", "bytes", "binary", "packed"].into_iter().skip(skipped));

@@ -16,7 +16,7 @@ use crate::elf::{Elf, plt, symbols};
 use crate::identity::{BinaryKind, Identity};
 use crate::locate::Places;
 use crate::memo::Memo;
-use crate::table::{Entry, NameRef, Table, Texts};
+use crate::table::{Entry, NameRef, Table, Texts, size_up_to};
 
 type EmbeddedTables = HashMap<Vec<u8>, (Arc<Table>, Addressing)>;
 type Offer = Option<Result<Arc<Kallsyms>, &'static str>>;
@@ -133,7 +133,9 @@ fn problem(binary: &Binary) -> &'static str {
         BinaryKind::Anonymous => "memory with no file",
         BinaryKind::PerfMap { .. } => "no perf map of that process was found",
         BinaryKind::JitDump { .. } => "no readable jitdump of that process was found",
-        BinaryKind::Kernel { reference: None } => "the kernel's addresses were hidden (kernel.kptr_restrict)",
+        BinaryKind::Kernel { reference: None } => {
+            "the kernel's address was not recorded; name that boot's kallsyms with --kallsyms"
+        }
         BinaryKind::Kernel { .. } => {
             "no kallsyms or vmlinux of that kernel was found; name one with --kallsyms or --vmlinux"
         }
@@ -223,14 +225,23 @@ fn embedded(places: &Places, path: &[u8]) -> Option<Names> {
             places.notes.add("some of the symbol tables inside the recording are damaged".into());
         }
         let tables = tables.into_iter().filter(|table| !table.symbols.is_empty());
-        tables.map(|table| (table.path, (Arc::new(embedded_table(table.symbols)), table.addressing))).collect()
+        tables
+            .map(|table| (table.path, (Arc::new(embedded_table(table.symbols, table.addressing)), table.addressing)))
+            .collect()
     });
     let (table, addressing) = tables.get(path)?;
     Some(Names::new(SymbolSource::Verified("the recording".into()), table.clone(), Key::Given(*addressing)))
 }
 
-fn embedded_table(mut symbols: Vec<embedded::EmbeddedSymbol>) -> Table {
+fn embedded_table(mut symbols: Vec<embedded::EmbeddedSymbol>, addressing: Addressing) -> Table {
     symbols.sort_by_key(|symbol| symbol.start);
+    // The next symbol that was hit may be far off. In the kernel all code has a name, so nothing is swallowed.
+    let mut next = None;
+    for symbol in symbols.iter_mut().rev() {
+        let up_to_next = size_up_to(symbol.start, next.replace(symbol.start));
+        let limit = if addressing == Addressing::Absolute { u64::MAX } else { size_up_to(symbol.start, None) };
+        symbol.size = if symbol.size == 0 { up_to_next.min(limit) } else { symbol.size };
+    }
     let mut text = Vec::new();
     let entry = |symbol: embedded::EmbeddedSymbol| {
         Some(Entry::new(symbol.start, symbol.size, NameRef::append(&mut text, &symbol.name)?))

@@ -82,12 +82,15 @@ pub(crate) fn decompress(packed: &Bytes) -> Option<Bytes> {
 
 /// Reads a stream of at most `limit` bytes. What is large goes to a temporary file and not the heap.
 pub(crate) fn read_up_to(mut stream: impl Read, limit: u64) -> io::Result<Bytes> {
-    let mut start = Limited { out: Vec::new(), room: limit };
-    if io::copy(&mut stream.by_ref().take(FREE_SIZE), &mut start)? < FREE_SIZE {
-        return Ok(start.out.into());
+    // Growing the buffer would take longer than reading a kallsyms.
+    let mut start = Vec::with_capacity(limit.min(8 << 20) as usize);
+    let length = stream.by_ref().take(FREE_SIZE.min(limit.saturating_add(1))).read_to_end(&mut start)? as u64;
+    if length < FREE_SIZE && length <= limit {
+        start.shrink_to(length.saturating_mul(4) as usize);
+        return Ok(start.into());
     }
     let mut all = Limited { out: io::BufWriter::with_capacity(1 << 20, tempfile::tempfile()?), room: limit };
-    io::copy(&mut Cursor::new(start.out).chain(stream), &mut all)?;
+    io::copy(&mut Cursor::new(start).chain(stream), &mut all)?;
     input::map(&all.out.into_inner()?)
 }
 

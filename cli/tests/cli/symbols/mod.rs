@@ -1,0 +1,133 @@
+//! Names: what each kind of symbol table gives, and which files may give any.
+
+mod kernel;
+mod places;
+pub mod programs;
+
+use self::programs::{PID, Program, names, recorder, sample, shell};
+use crate::support::{Sandbox, data_lines};
+
+fn names_at(sandbox: &Sandbox, program: &Program, addresses: &[u64]) -> Vec<String> {
+    sandbox.write("perf.data", program.recording(addresses).file());
+    names(sandbox, "--symbols-from bin")
+}
+
+#[test]
+fn every_linker_layout_gives_functions_and_plt_stubs() {
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nint main(int n, char **v) { return puts(getenv(v[0])); }";
+    for flags in ["", "-no-pie", "-fuse-ld=lld", "-Wl,-z,noseparate-code", "-Wl,-z,now", "-Wl,--build-id=md5"] {
+        let sandbox = Sandbox::new();
+        let program = Program::build(&sandbox, "bin/app", "a.c", source, flags);
+        let expected = ["main", "puts@plt", "getenv@plt"];
+        assert_eq!(names_at(&sandbox, &program, &expected.map(|name| program.address(name) + 1)), expected, "{flags}");
+    }
+}
+
+#[test]
+fn sizes_and_aliases_follow_perfs_rules() {
+    let source = r#"
+        .text
+        .macro function name, size
+        .type \name, %function
+        .size \name, \size
+        \name:
+        .endm
+        .globl main, strong, __global, longest_name, short_name, _underscored_and_long
+        .weak a_weak_and_long_name
+        function main, 16
+        .skip 32
+        label_first:
+        label_last:
+        .skip 16
+        function a_weak_and_long_name, 16
+        function strong, 16
+        .skip 16
+        function local_and_long_name, 16
+        function __global, 16
+        .skip 16
+        function short_name, 16
+        function longest_name, 16
+        function _underscored_and_long, 16
+        .skip 16
+        function outer, 48
+        .skip 16
+        function inner, 16
+        .skip 32
+        .section .note.GNU-stack, ""
+    "#;
+    let sandbox = Sandbox::new();
+    let program = Program::build(&sandbox, "bin/app", "a.s", source, "");
+    let expected = ["main", "[unknown]", "label_last", "strong", "__global", "longest_name", "outer", "inner", "outer"];
+    let addresses: Vec<_> = (0..9).map(|index| program.address("main") + 16 * index + 8).collect();
+    assert_eq!(names_at(&sandbox, &program, &addresses), expected);
+}
+
+#[test]
+fn names_are_demangled_and_overloads_stay_apart() {
+    // The readable forms are those of `c++filt -p`, with what follows the mangled part kept.
+    let cases = [
+        ("_ZN3geo4areaEi", "geo::area"),
+        ("_ZN3geo4areaEd", "geo::area"),
+        ("_ZN3geo4areaEd.cold", "geo::area [clone .cold]"),
+        ("_ZN3geo3maxIiEET_S1_", "geo::max<int>"),
+        ("_ZN4demo5parse17h0123456789abcdefE", "demo::parse"),
+        ("_ZN4demo4scan17h0123456789abcdefE.llvm.4711", "demo::scan"),
+        ("_RNvCs1234_4demo4walk", "demo::walk"),
+        ("_Zebra", "_Zebra"),
+        ("i", "i"),
+    ];
+    let function = |(index, (name, _))| format!("void f{index}(void) asm(\"{name}\"); void f{index}(void) {{}}\n");
+    let source: String = cases.into_iter().enumerate().map(function).chain(["int main() {}".into()]).collect();
+    let sandbox = Sandbox::new();
+    let program = Program::build(&sandbox, "bin/app", "a.c", &source, "");
+    assert_eq!(names_at(&sandbox, &program, &cases.map(|(name, _)| program.address(name))), cases.map(|case| case.1));
+    let report = sandbox.stdout(&["report", "--stdio", "--no-children", "-g", "none", "--symbols-from", "bin"]);
+    assert_eq!(data_lines(&report).len(), cases.len(), "{report}");
+}
+
+#[test]
+fn stripped_binaries_are_named_from_their_debug_files() {
+    let split = "objcopy --only-keep-debug bin/app names; strip bin/app";
+    for (layout, expected) in [
+        ("rm names", "[unknown]"),
+        ("objcopy --add-gnu-debuglink=names bin/app", "work"),
+        ("mv names bin/anything", "work"),
+        ("mv names bin/app", "work"),
+        ("xz names; objcopy --add-section .gnu_debugdata=names.xz bin/app", "work"),
+        ("objcopy --add-gnu-debuglink=names bin/app; objcopy --only-keep-debug other names", "[unknown]"),
+    ] {
+        let sandbox = Sandbox::new();
+        let program = Program::with_function(&sandbox, "bin/app", "work", "");
+        Program::with_function(&sandbox, "other", "idle", "");
+        shell(&sandbox, &format!("{split}; {layout}"));
+        assert_eq!(names_at(&sandbox, &program, &[program.address("work")]), [expected], "{layout}");
+    }
+}
+
+#[test]
+fn the_later_line_of_a_perf_map_wins() {
+    let lines = ["1000 100 old", "0x1040 0x20 LazyCompile:*new one", "junk", "2000 10 cut"];
+    for text in [lines.join("\n"), format!("\u{feff}{}\r\n", lines.join("\r\n"))] {
+        let mut recorder = recorder();
+        recorder.jit_map(PID, 0x1000..0x9000);
+        let sandbox = Sandbox::with_recording(&sample(recorder, &[0x1000, 0x1050, 0x1060, 0x1100, 0x2000]).file());
+        sandbox.write(format!("perf-{PID}.map"), text);
+        assert_eq!(names(&sandbox, ""), ["old", "LazyCompile:*new one", "old", "[unknown]", "cut"]);
+    }
+}
+
+#[test]
+fn tables_inside_the_recording_give_names() {
+    let fields = || recorder().fields();
+    let simpleperf = fields().raw(b"/system/lib.so\0").u32(2).u64(0x5000).u32(1).u64(0x5100).u32(0x20);
+    let simpleperf = simpleperf.raw(b"_ZN3art3RunEv\0").u64(0x4000).bytes;
+    let hiperf = fields().u32(1).string("/system/lib.so").u32(3).u64(0x5000).u64(0x4000).string("");
+    let hiperf = hiperf.u32(1).u64(0x5100).u32(0x20).string("art::Run");
+    for (feature, section) in [(128, fields().u32(simpleperf.len() as u32).raw(&simpleperf)), (192, hiperf)] {
+        let mut recorder = recorder();
+        recorder.features.insert(feature, section.bytes);
+        recorder.map(PID, 0x7_0000..0x8_0000, 0x4000, b"/system/lib.so", &[]);
+        let sandbox = Sandbox::with_recording(&sample(recorder, &[0x7_0110, 0x7_0120]).file());
+        assert_eq!(names(&sandbox, ""), ["art::Run", "[unknown]"], "{feature}");
+    }
+}

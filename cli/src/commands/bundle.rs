@@ -203,9 +203,9 @@ impl Create {
         }
         plan.notes.iter().for_each(|note| console::note(note));
         if let (Format::Text, false, Ok(file)) = (format, self.output.is_stdout(), self.output.path.metadata()) {
-            let (path, megabytes) = (self.output.path.display(), file.len() as f64 / 1e6);
+            let (path, size) = (self.output.path.display(), indicatif::DecimalBytes(file.len()));
             let flag = if self.no_recording { "-i perf.data --symbols-from" } else { "-i" };
-            console::note(&format!("wrote {megabytes:.1} MB; open it anywhere with `perfdig report {flag} {path}`"));
+            console::note(&format!("wrote {size}; open it anywhere with `perfdig report {flag} {path}`"));
         }
         Ok(())
     }

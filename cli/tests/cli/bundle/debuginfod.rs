@@ -1,4 +1,4 @@
-//! Downloads, from elfutils' server and from ones that misbehave. All listen on loopback.
+//! Downloads, from elfutils' server and from ones that misbehave. All are reached over loopback.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};

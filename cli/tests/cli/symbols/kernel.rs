@@ -77,11 +77,10 @@ fn a_module_is_placed_as_the_kernel_places_it() {
     {
         let sandbox = Sandbox::new();
         let sections = [(".text", "hot"), (".init.text", "setup"), (second_section, "rare"), (".exit.text", "last")];
-        sandbox.write("m.s", sections.map(|(section, name)| function(section, name)).concat());
-        shell(
-            &sandbox,
-            &format!("cc -c m.s; ld -r --build-id=0x{KERNEL_ID} m.o -o m.ko; mkdir lib; xz <m.ko >lib/m.ko.xz"),
-        );
+        let id: String = id_bytes(KERNEL_ID).iter().map(|byte| format!(".byte {byte}\n")).collect();
+        let note = format!(".section .note.gnu.build-id, \"a\", %note\n.long 4, 20, 3\n.asciz \"GNU\"\n{id}");
+        sandbox.write("m.s", sections.map(|(section, name)| function(section, name)).concat() + &note);
+        shell(&sandbox, "cc -c m.s; mkdir lib; xz <m.o >lib/m.ko.xz");
         let mut recorder = recorder();
         recorder.kernel_map(MODULE..MODULE + 0x4000, b"/lib/modules/m.ko.xz");
         list_kernel_id(&mut recorder, "/lib/modules/m.ko.xz", KERNEL_ID);

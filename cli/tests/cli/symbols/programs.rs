@@ -48,8 +48,10 @@ pub struct Program {
 impl Program {
     /// Builds a program whose only function but `main` is called `function`, with a line on which code is inlined.
     pub fn with_function(sandbox: &Sandbox, name: &str, function: &str, flags: &str) -> Self {
+        // GNU ld leaves names out of the build id, so the code must differ too.
+        let value = function.as_bytes()[0];
         let source = format!(
-            "volatile int sink;\nstatic inline void inlined(void) {{ sink = 7; }}\n\
+            "volatile int sink;\nstatic inline void inlined(void) {{ sink = {value}; }}\n\
              __attribute__((noinline)) void {function}(void) {{ inlined(); }}\nint main(void) {{ {function}(); }}\n"
         );
         Self::build(sandbox, name, &format!("{function}.c"), &source, flags)

@@ -110,10 +110,11 @@ pub fn compare(before: Vec<NamedInput>, after: Vec<NamedInput>, options: &Option
     let loaded = load_all(inputs, options)?;
     let chosen = events::choose(&loaded)?;
     let mut notes = notes::about_inputs(&loaded, &chosen);
-    let work = |index: usize| options.per.map_or(1.0, |per| per[usize::from(index >= counts[0])]);
-    let runs =
-        loaded.into_iter().enumerate().map(|(index, run)| Run::new(run, chosen.ids[index], chosen.unit, work(index)));
-    let runs: Vec<Run> = runs.collect();
+    let run = |(index, input): (usize, Loaded)| {
+        let side = usize::from(index >= counts[0]);
+        Run::new(input, side, chosen.ids[index], chosen.unit, options.per.map_or(1.0, |per| per[side]))
+    };
+    let runs: Vec<Run> = loaded.into_par_iter().enumerate().map(run).collect();
     let has_stacks = runs.iter().all(|run| run.has_stacks() || run.is_empty());
 
     let catalog = Catalog::new(&runs, counts[0], &mut notes);

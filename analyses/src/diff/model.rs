@@ -153,7 +153,7 @@ pub struct CallPath {
 pub struct SampledPath<'paths> {
     /// The runs before come first.
     pub run: usize,
-    /// The thread's name.
+    /// The thread's name; empty if folded stacks do not tell.
     pub thread: &'paths str,
     /// Positions in [`Comparison::rows`], leaf first. Direct recursion counts once.
     pub rows: &'paths [u32],

@@ -8,8 +8,8 @@ use super::model::{CallPath, Comparison, Estimate, SampledPath};
 const TRACED: usize = 5;
 /// A caller is followed if this much of the change came through it.
 const FOLLOWED: f64 = 0.35;
-/// Changed callees explain a change in Children if they add up to this much of it.
-const EXPLAINED: f64 = 0.5;
+/// A change in Children is spread if this much of it is in callees that are no findings themselves.
+const SPREAD: f64 = 0.5;
 /// A spread change is shown only if it is this many times its margin, since Children are a second look at the data.
 const SPREAD_MARGINS: f64 = 2.0;
 
@@ -73,8 +73,10 @@ fn follow(tails: Vec<Tail>, change: f64) -> Vec<CallPath> {
     paths
 }
 
-/// Marks the functions whose Children changed and whose changed callees do not explain it. Their ancestors are
-/// explained by them in turn, so each change is named once, at its lowest point.
+/// Marks the functions whose Children changed through many small changes below them. That explains the change for
+/// their ancestors, so each is named once, at its lowest point.
+///
+/// What counts is how much the callees changed in all, so work that only moved to another caller is no finding.
 fn mark_spread(comparison: &mut Comparison) {
     let is_clear = |children: &Estimate| {
         children.verdict.is_change() && children.own.abs() > SPREAD_MARGINS * (children.own_interval[1] - children.own)
@@ -84,21 +86,20 @@ fn mark_spread(comparison: &mut Comparison) {
     if !is_candidate.contains(&true) {
         return;
     }
-    let (mut explained, mut last_counted, mut index) = (vec![0.0; rows.len()], vec![0; rows.len()], 0_usize);
+    let mut spread = vec![0.0; rows.len()];
     comparison.for_each_path(|path| {
-        index += 1;
-        let mut is_explained = rows[path.rows[0] as usize].self_cost.verdict.is_change();
-        for row in path.rows.iter().map(|&row| row as usize).filter(|&row| is_candidate[row]) {
-            if std::mem::replace(&mut last_counted[row], index) != index && is_explained {
-                explained[row] += own_change(comparison, path);
-            }
-            is_explained = true;
+        let leaf = &rows[path.rows[0] as usize].self_cost;
+        let lowest = path.rows.iter().position(|&row| is_candidate[row as usize]);
+        if let Some(lowest) =
+            lowest.filter(|&lowest| lowest > 0 && !leaf.verdict.is_change() && path.measure.cost > 0.0)
+        {
+            let runs = comparison.runs[usize::from(path.run >= comparison.runs[0])];
+            spread[path.rows[lowest] as usize] +=
+                leaf.own * path.measure.cost / runs as f64 / (leaf.before + leaf.after);
         }
     });
-    for ((row, explained), is_candidate) in comparison.rows.iter_mut().zip(explained).zip(is_candidate) {
-        // Where Self is most of the change, nothing is spread: it only fell short of a finding.
-        let is_unexplained =
-            |children: Estimate| explained.abs().max(row.self_cost.own.abs()) < EXPLAINED * children.own.abs();
-        row.is_spread = is_candidate && !row.self_cost.verdict.is_change() && row.children.is_some_and(is_unexplained);
+    for (row, spread) in comparison.rows.iter_mut().zip(spread) {
+        row.is_spread =
+            !row.self_cost.verdict.is_change() && row.children.is_some_and(|cost| spread / cost.own >= SPREAD);
     }
 }

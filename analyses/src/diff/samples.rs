@@ -1,5 +1,6 @@
 //! The samples of each run, kept small and in order, since they are grouped only once all runs are known.
 
+use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::StackUse;
@@ -11,7 +12,7 @@ use crate::error::Error;
 use crate::folded;
 use crate::input::Input;
 use crate::needs::{Needs, Unnamed};
-use crate::profile::{Batch, Cost, EventId, FrameId, NameId, Profile, Sample, StackId};
+use crate::profile::{Batch, Cost, EventId, FrameId, Id, NameId, Profile, Sample, StackId};
 use crate::tally::Tally;
 
 /// What a comparison needs of a sample.
@@ -67,6 +68,8 @@ impl Loaded {
 /// One run's samples of the compared event.
 pub struct Run {
     pub input: Loaded,
+    /// 0 before the change, 1 after.
+    pub side: usize,
     /// The cost of a period of 1.
     scale: f64,
     /// For lines of folded stacks that could not be split into samples, the likely period of one.
@@ -79,7 +82,7 @@ pub struct Run {
 
 impl Run {
     /// `event` is `None` if the filter left no samples.
-    pub fn new(mut input: Loaded, event: Option<EventId>, unit: Unit, work: f64) -> Self {
+    pub fn new(mut input: Loaded, side: usize, event: Option<EventId>, unit: Unit, work: f64) -> Self {
         if input.profile.sampled_events().any(|other| Some(other) != event) {
             input.hits.iter_mut().for_each(|hits| hits.retain(|hit| Some(hit.event) == event));
         }
@@ -88,7 +91,7 @@ impl Run {
         }
         let likely_period = input.is_folded().then(|| likely_period(&input.hits)).flatten();
         let (total, has_stacks) = Default::default();
-        let mut run = Self { input, scale: 1.0 / work, likely_period, total, stack_factor: 1.0, has_stacks };
+        let mut run = Self { input, side, scale: 1.0 / work, likely_period, total, stack_factor: 1.0, has_stacks };
         let (mut total, mut read, mut has_stacks) = (Measure::default(), 0.0, false);
         run.hits().for_each(|hit| {
             let measure = run.measure(hit);
@@ -162,6 +165,8 @@ impl Sampled {
 
     pub fn for_each_path(&self, mut visit: impl FnMut(&SampledPath<'_>)) {
         let mut rows = Vec::new();
+        let recorded = self.runs.iter().zip(&self.grouping.maps).filter(|(run, _)| !run.input.is_folded());
+        let recorded_threads: HashSet<&String> = recorded.flat_map(|(_, map)| &map.threads).collect();
         for (index, run) in self.runs.iter().enumerate() {
             let (profile, map, mut tally) = (run.profile(), &self.grouping.maps[index], Tally::default());
             for (hit, stack) in run.hits().filter_map(|hit| Some((hit, hit.stack()?))) {
@@ -170,9 +175,17 @@ impl Sampled {
             for group in tally.into_groups() {
                 map.path(profile, group.key, group.frame, group.stack, &mut rows);
                 rows.iter_mut().for_each(|row| *row = self.positions[*row as usize]);
+                let mut thread = map.threads[group.key.index()].as_str();
+                // A folded stack starts with a thread or with a function, which only a recording can tell.
+                if run.input.is_folded() && rows.len() > 1 && recorded_threads.contains(&map.threads[group.key.index()])
+                {
+                    rows.pop();
+                } else if run.input.is_folded() {
+                    thread = "";
+                }
                 visit(&SampledPath {
                     run: index,
-                    thread: profile.settled_name(group.key),
+                    thread,
                     rows: &rows,
                     is_truncated: profile.stacks.end(group.stack).is_truncated(),
                     measure: run.measure_of(group.cost, run.stack_factor),

@@ -6,11 +6,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use perfdig_analyses::diff::perf_table::{self, Compute, PerfTable};
-use perfdig_analyses::diff::{self, Key, NamedInput, Presentation, StackUse};
-use perfdig_analyses::{Error, table};
+use perfdig_analyses::diff::{self, Comparison, Key, NamedInput, Presentation, StackUse};
+use perfdig_analyses::{Error, table, visual};
 
 use crate::args::{FilterArgs, LoadArgs};
-use crate::{console, output};
+use crate::console;
+use crate::output::{self, Access, Out};
 
 const REGRESSION: u8 = 3;
 
@@ -72,11 +73,17 @@ struct JudgedArgs {
     #[arg(long, overrides_with = "no_children")]
     children: bool,
     /// Read no stacks
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["flamegraph", "html"])]
     no_children: bool,
     /// Do not look for functions that only one side inlines
     #[arg(long)]
     no_inline: bool,
+    /// Also draw a flame graph in which the changes beyond noise are coloured
+    #[arg(long, value_name = "OUT.svg")]
+    flamegraph: Option<PathBuf>,
+    /// Also write a page to explore the comparison in
+    #[arg(long, value_name = "OUT.html")]
+    html: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -185,14 +192,36 @@ impl DiffArgs {
         self.sort.as_deref().unwrap_or("symbol").split(',').map(key).collect()
     }
 
-    fn compare(&self, paths: &[&Path], before: usize) -> Result<ExitCode> {
-        let JudgedArgs { per, fail_above, all, children, no_children, no_inline } = self.judged;
-        let stacks = match (children, no_children) {
-            (_, true) => StackUse::None,
-            (true, _) => StackUse::All,
-            _ => StackUse::Enough,
+    fn options(&self) -> Result<diff::Options> {
+        let (args, keys) = (&self.judged, self.keys()?);
+        let is_drawn = args.flamegraph.is_some() || args.html.is_some();
+        if is_drawn && !keys.contains(&Key::Symbol) {
+            return Err(usage("--flamegraph and --html show functions, so --sort must include symbol"));
+        }
+        if args.flamegraph.is_some() && args.flamegraph == args.html {
+            return Err(usage("--flamegraph and --html need different files"));
+        }
+        let stacks = match () {
+            () if args.no_children => StackUse::None,
+            () if args.children || is_drawn => StackUse::All,
+            () => StackUse::Enough,
         };
-        let options = diff::Options { keys: self.keys()?, per, stacks, follow_inlining: !no_inline };
+        Ok(diff::Options { keys, per: args.per, stacks, follow_inlining: !args.no_inline })
+    }
+
+    /// Returns whether a picture took standard output.
+    fn draw(&self, comparison: &Comparison, inputs: &[&Path]) -> Result<bool> {
+        type Writer = fn(&Comparison, &mut Out) -> std::io::Result<()>;
+        let pictures: [(_, Writer); 2] =
+            [(&self.judged.flamegraph, visual::write_diff_flame_graph), (&self.judged.html, visual::write_diff_page)];
+        for (path, write) in pictures.iter().filter_map(|(path, write)| Some((path.as_deref()?, write))) {
+            output::to_file(path, inputs, Access::Usual, |out| Ok(write(comparison, out).map_err(Error::Write)?))?;
+        }
+        Ok(pictures.iter().any(|(path, _)| path.as_deref() == Some(Path::new("-"))))
+    }
+
+    fn compare(&self, paths: &[&Path], before: usize) -> Result<ExitCode> {
+        let (options, fail_above) = (self.options()?, self.judged.fail_above);
         let mut inputs = self.open(paths)?;
         let after = inputs.split_off(before);
         let comparison = diff::compare(inputs, after, &options)?;
@@ -203,12 +232,14 @@ impl DiffArgs {
             FormatName::Csv => diff::Format::Csv,
             FormatName::Json => diff::Format::Json,
         };
-        let presentation = Presentation { format, all_rows: all, fail_above };
-        let written = output::to_stdout(|out| Ok(comparison.write(&presentation, out).map_err(Error::Write)?));
+        let presentation = Presentation { format, all_rows: self.judged.all, fail_above };
+        let is_stdout_taken = self.draw(&comparison, paths)?;
+        let write = |out: &mut Out| Ok(comparison.write(&presentation, out).map_err(Error::Write)?);
+        let written = if is_stdout_taken { Ok(()) } else { output::to_stdout(write) };
         // A reader that left early must not turn a regression into a success.
         let regression = fail_above.and_then(|percent| comparison.regression_above(percent));
         let code = regression.map(|regression| {
-            if format != diff::Format::Text {
+            if format != diff::Format::Text || is_stdout_taken {
                 self.print_notes(&[regression]);
             }
             ExitCode::from(REGRESSION)

@@ -10,8 +10,6 @@ use crate::diff::samples::{Hit, Run};
 use crate::needs::Unnamed;
 use crate::profile::{Frame, FrameId, FunctionKind, Id, NameId, Origin, Profile, StackId};
 
-/// The kernel keeps this many bytes of a thread's name.
-const COMM_LENGTH: usize = 15;
 /// Marks a frame's entry as a position in [`RowMap::irregular`].
 const IRREGULAR: u32 = 1 << 31;
 
@@ -41,7 +39,7 @@ impl Grouping {
         let mut placer = Placer { catalog, keys, places: Numbering::default(), place_of_function };
         let mut maps: Vec<RowMap> =
             runs.iter().enumerate().map(|(index, run)| placer.map(index, run, inlining)).collect();
-        let threaded = keys.contains(&Key::Comm).then(|| split_by_thread(runs, catalog, &mut maps));
+        let threaded = keys.contains(&Key::Comm).then(|| split_by_thread(runs, &mut maps));
         let is_named =
             |family: &super::Family| family.origin != Origin::Unknown || !runs.iter().any(|run| run.input.is_folded());
         let families =
@@ -77,7 +75,7 @@ struct Placer<'all> {
 
 impl Placer<'_> {
     fn map(&mut self, index: usize, run: &Run, inlining: &Inlining) -> RowMap {
-        let mut map = RowMap::default();
+        let mut map = RowMap { threads: self.catalog.thread_names(run.profile()), ..RowMap::default() };
         for (id, frame) in run.profile().frames.entries() {
             let function = self.catalog.function_at(index, run, id);
             let own = self.of_frame(run, frame, function);
@@ -135,20 +133,11 @@ impl Placer<'_> {
 }
 
 /// Gives each pair of a thread name and a place its own row.
-fn split_by_thread(runs: &[Run], catalog: &Catalog, maps: &mut [RowMap]) -> Vec<(String, u32)> {
-    // A process is called after its program, so a renamed program's threads take its latest name too.
-    let cut = |name: &str| name[..name.floor_char_boundary(COMM_LENGTH)].to_owned();
-    let renamed = catalog.families.iter().filter(|family| family.aliases.len() > 1);
-    let renamed: HashMap<String, String> =
-        renamed.flat_map(|family| family.aliases.iter().map(|alias| (cut(alias), cut(&family.name)))).collect();
+fn split_by_thread(runs: &[Run], maps: &mut [RowMap]) -> Vec<(String, u32)> {
     let (mut comms, mut rows, mut path) = (Numbering::default(), Numbering::default(), Vec::new());
     for (run, map) in runs.iter().zip(maps) {
         let profile = run.profile();
-        let comm_of = |(name, _)| {
-            let name = profile.settled_name(name);
-            comms.number(renamed.get(name).map_or(name, String::as_str))
-        };
-        let comm_of_name: Vec<u32> = profile.names.entries().map(comm_of).collect();
+        let comm_of_name: Vec<u32> = map.threads.iter().map(|name| comms.number(name.clone())).collect();
         let mut by_thread = HashMap::default();
         for hit in run.hits() {
             map.path(profile, hit.name, hit.frame, hit.stack().unwrap_or_default(), &mut path);
@@ -160,7 +149,7 @@ fn split_by_thread(runs: &[Run], catalog: &Catalog, maps: &mut [RowMap]) -> Vec<
         }
         map.by_thread = Some(by_thread);
     }
-    rows.values.into_iter().map(|(comm, place)| (comms.values[comm as usize].to_owned(), place)).collect()
+    rows.values.into_iter().map(|(comm, place)| (comms.values[comm as usize].clone(), place)).collect()
 }
 
 /// A frame that is not simply one row.
@@ -174,6 +163,8 @@ struct Irregular {
 /// The way from one run's samples to the rows.
 #[derive(Default)]
 pub struct RowMap {
+    /// The matched form of each of the thread names.
+    pub threads: Vec<String>,
     by_frame: Vec<u32>,
     irregular: Vec<Irregular>,
     by_thread: Option<HashMap<(NameId, u32), u32>>,

@@ -13,7 +13,10 @@ pub use self::grouping::{Grouping, RowMap};
 pub use self::inlining::Inlining;
 use super::model::UNKNOWN;
 use super::samples::Run;
-use crate::profile::{FrameId, Function, FunctionKind, Id, Origin};
+use crate::profile::{FrameId, Function, FunctionKind, Id, Origin, Profile};
+
+/// The kernel keeps this many bytes of a thread's name.
+const COMM_LENGTH: usize = 15;
 
 /// Gives each distinct value a number, in the order in which they come.
 struct Numbering<T> {
@@ -97,6 +100,18 @@ impl Catalog {
 
     fn name_of(&self, function: u32) -> &str {
         &self.functions.values[function as usize].name
+    }
+
+    /// A process is called after its program, so the threads of a renamed program take its latest name too.
+    fn thread_names(&self, profile: &Profile) -> Vec<String> {
+        fn cut(name: &str) -> &str {
+            &name[..name.floor_char_boundary(COMM_LENGTH)]
+        }
+        let renamed = self.families.iter().filter(|family| family.aliases.len() > 1);
+        let renamed: HashMap<&str, &str> =
+            renamed.flat_map(|family| family.aliases.iter().map(|alias| (cut(alias), cut(&family.name)))).collect();
+        let names = profile.names.entries().map(|(name, _)| profile.settled_name(name));
+        names.map(|name| renamed.get(name).copied().unwrap_or(name).to_owned()).collect()
     }
 
     pub fn has_rebuilt_binaries(&self) -> bool {

@@ -49,7 +49,7 @@ fn columns(comparison: &Comparison, rows: &[&Row], quote: Quote) -> Vec<Column> 
         column("Self change", true, &|row| {
             Some(wording::with_margin(comparison, row.self_cost.change(), row.self_cost.interval))
         }),
-        column("Less shared", true, &|row| {
+        column("Own change", true, &|row| {
             Some(wording::with_margin(comparison, row.self_cost.own, row.self_cost.own_interval))
         }),
         column("Children change", true, &children),

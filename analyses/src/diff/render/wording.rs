@@ -1,6 +1,6 @@
 //! The sentences of a comparison. `quote` marks up a name from a recording for the form being written.
 
-use crate::diff::model::{CallPath, Comparison, Estimate, Row, Verdict};
+use crate::diff::model::{CallPath, Comparison, Estimate, Row, UNKNOWN, Verdict};
 use crate::text::count_of;
 
 pub type Quote = fn(&str) -> String;
@@ -112,9 +112,12 @@ pub fn rest(comparison: &Comparison, unlisted_changes: usize, quote: Quote) -> O
 
 /// `main > load > parse (90% of its change)`.
 pub fn path(comparison: &Comparison, path: &CallPath, quote: Quote) -> String {
-    let shown = &path.rows[path.rows.len().saturating_sub(LONGEST_PATH)..];
+    // Stacks often end in junk or in start-up code with no name, which says nothing.
+    let is_unknown = |&&row: &&usize| comparison.rows[row].symbol.as_deref() == Some(UNKNOWN);
+    let rows = &path.rows[path.rows.iter().take_while(is_unknown).count().min(path.rows.len() - 1)..];
+    let shown = &rows[rows.len().saturating_sub(LONGEST_PATH)..];
     let start = match () {
-        () if shown.len() < path.rows.len() => "... > ",
+        () if shown.len() < rows.len() => "... > ",
         () if path.has_several_callers => "(several callers) > ",
         () => "",
     };

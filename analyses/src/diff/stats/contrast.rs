@@ -2,7 +2,8 @@
 //!
 //! Changes and variances here are on a logarithmic scale, where 0.01 is about one percent.
 
-use super::design::{Design, Series, Timing};
+use super::design::{Design, Series};
+use super::timing::Timing;
 
 /// Counts are whole numbers. Moving them this far towards "no change" matches the mid-p value of the exact test.
 const CONTINUITY: f64 = 0.25;
@@ -12,10 +13,16 @@ pub struct Contrast {
     /// The logarithm of the row's ratio over the reference's. It is derived from the likelihood ratio, so it stays
     /// finite and fair for rows with few samples, or with none on one side.
     pub log_change: f64,
+    /// The square of `log_change` over the plain logarithm, which it falls short of for very large changes.
+    pub compression: f64,
+    /// The row's share of all cost.
+    pub share: f64,
     /// The row's change in cost, with the reference's removed.
     pub own: f64,
     /// The cost that a unit on the logarithmic scale stands for.
     pub cost_per_log: f64,
+    /// The share of the total that a unit of `log_change` stands for.
+    pub total_per_log: f64,
     /// The variance of `log_change` from sampling the row, if its samples were typical ones.
     plain_variance: f64,
     /// The same for the samples that it really has.
@@ -42,9 +49,15 @@ impl Contrast {
         let own_variance =
             after * design.step[1] + ratio.powi(2) * (before * design.step[0] + before.powi(2) * reference_variance);
         let dispersion = dispersion_between_runs(design, row, reference, [costs, reference_costs]);
+        let log_change = signed_root_of_deviance(table, expected) * variance.sqrt();
+        let (plain_log, own) = ((after / before / ratio).ln(), costs[1] - ratio * costs[0]);
+        let slope = if log_change.abs() > 1.0 { own / log_change } else { (after + ratio * before) / 2.0 };
         Self {
-            log_change: signed_root_of_deviance(table, expected) * variance.sqrt(),
-            own: costs[1] - ratio * costs[0],
+            log_change,
+            compression: if plain_log.abs() > 1.0 { (log_change / plain_log).powi(2).min(1.0) } else { 1.0 },
+            share: design.share(row),
+            own,
+            total_per_log: slope.abs() / design.largest_total(ratio),
             cost_per_log: (own_variance / variance).sqrt(),
             plain_variance,
             row_variance: plain_variance * design.coarseness(row),
@@ -56,7 +69,7 @@ impl Contrast {
 
     /// The least variance that there can be.
     pub fn sampling_variance(&self) -> f64 {
-        self.row_variance + self.reference_variance
+        (self.row_variance + self.reference_variance) * self.timing.regularity()
     }
 
     /// The weight at which a row with this whole `variance` is as steady as typical samples are.

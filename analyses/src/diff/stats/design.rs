@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::noise::quantile;
+use super::timing::Timing;
 use crate::diff::model::{Estimate, Verdict};
 
 /// Fewer samples than this can never be a finding, so such rows do not count among the tests.
@@ -29,15 +30,6 @@ impl std::ops::AddAssign for Measure {
         self.cost += other.cost;
         self.squares += other.squares;
     }
-}
-
-/// How a row's samples are spread over the time of a run.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Timing {
-    /// The variance that bursts add, as a multiple of that of independent samples.
-    pub bursts: f64,
-    /// From 0 for a row that runs alongside all others to about 1 for one that has a stretch of time to itself.
-    pub unevenness: f64,
 }
 
 /// One row in every run: those before, then those after.
@@ -103,6 +95,11 @@ impl Design {
         self.costs(row).iter().sum::<f64>() / self.mean_total.iter().sum::<f64>()
     }
 
+    /// The larger of the totals, with that before the change multiplied by `ratio`.
+    pub fn largest_total(&self, ratio: f64) -> f64 {
+        self.mean_total[1].max(ratio * self.mean_total[0])
+    }
+
     /// How many times the variance of typical samples a row's have, for having longer periods.
     pub fn coarseness(&self, row: &Series) -> f64 {
         let squares: f64 = row.by_run.iter().zip(&self.sample_cost).map(|(run, typical)| run.squares / typical).sum();
@@ -152,7 +149,7 @@ impl Design {
         let combined = |variances: [f64; 2]| (variances[0] * scale[0].powi(2) + variances[1] * scale[1].powi(2)).sqrt();
         let between_runs = self.variances_between_runs(row, costs);
         // Repeated runs show what bursts really do, so the guess from their timing is then left out.
-        let dispersion = self.coarseness(row) * if between_runs.is_some() { 1.0 } else { 1.0 + row.timing.bursts };
+        let dispersion = self.coarseness(row) * if between_runs.is_some() { 1.0 } else { 1.0 + row.timing.bursts() };
         let sampling = [0, 1].map(|side| dispersion * costs[side].max(self.step[side]) * self.step[side]);
         let from_runs = between_runs.map_or(0.0, |(variances, freedom)| quantile(freedom) * combined(variances));
         from_runs.max(quantile(f64::INFINITY) * combined(sampling))

@@ -4,7 +4,10 @@
 //! large one. A row's cost over both sides says nothing about the direction of its change, which keeps this valid.
 
 /// The part of the allowance that is shared out evenly.
-const EVEN_PART: f64 = 0.25;
+const EVEN_PART: f64 = 0.1;
+
+/// A row with this share has samples enough, and gets no more of the allowance for being larger still.
+const LARGE: f64 = 0.1;
 
 /// Where findings begin.
 pub struct Threshold {
@@ -16,7 +19,7 @@ pub struct Threshold {
 impl Threshold {
     /// `evidence` holds each tested row's p-value and share of the cost.
     pub fn new(evidence: Vec<(f64, f64)>, rate: f64) -> Self {
-        let all_shares = evidence.iter().map(|&(_, share)| share).sum();
+        let all_shares = evidence.iter().map(|&(_, share)| share.min(LARGE)).sum();
         let mut threshold = Self { count: evidence.len() as f64, all_shares, limit: 0.0 };
         let mut scores: Vec<f64> = evidence.iter().map(|&(p_value, share)| threshold.score(p_value, share)).collect();
         scores.sort_by(f64::total_cmp);
@@ -26,7 +29,7 @@ impl Threshold {
     }
 
     fn score(&self, p_value: f64, share: f64) -> f64 {
-        p_value / (EVEN_PART / self.count + (1.0 - EVEN_PART) * share / self.all_shares)
+        p_value / (EVEN_PART / self.count + (1.0 - EVEN_PART) * share.min(LARGE) / self.all_shares)
     }
 
     /// A large row among very many findings could pass with hardly any evidence, so each needs some of its own.

@@ -10,20 +10,24 @@ mod noise;
 mod reference;
 #[cfg(test)]
 mod simulations;
+mod timing;
 
 use rayon::prelude::*;
 
 use self::contrast::Contrast;
 pub use self::design::Measure;
-pub(super) use self::design::{Design, Series, Timing};
+pub(super) use self::design::{Design, Series};
 use self::noise::{Noise, Variation};
+pub(super) use self::timing::{STRETCHES, Timing, Trace};
 use super::model::{Estimate, Shared, Verdict};
 
 /// The expected share of false findings among all findings, and so the chance of any where nothing changed.
-pub(super) const FALSE_DISCOVERY_RATE: f64 = 0.04;
+pub(super) const FALSE_DISCOVERY_RATE: f64 = 0.05;
 /// A row this unlikely to be unchanged leaves the reference, even if it is no finding.
 const SUSPECT: f64 = 0.0125;
-const PASSES: usize = 3;
+const MOST_PASSES: usize = 6;
+/// A row with this share of the cost can tilt the reference by enough to make others look changed.
+const INFLUENTIAL: f64 = 0.05;
 /// How many of the largest rows show how much functions vary in general.
 const WITNESSES: usize = 30;
 
@@ -42,6 +46,7 @@ struct Test {
     own_margin: f64,
     /// What the row should weigh in the reference.
     weight: f64,
+    is_outlying: bool,
 }
 
 impl Model {
@@ -51,20 +56,40 @@ impl Model {
         largest.sort_by(|&left, &right| design.share(&rows[right]).total_cmp(&design.share(&rows[left])));
         let mut weights = reference::first_guess(&design, rows, &largest);
         let mut model = Self { design, reference: Vec::new(), variation: Variation::default() };
-        for _ in 1..PASSES {
+        model.refit(rows, &weights, &largest);
+        for _ in 0..MOST_PASSES {
+            let has_moved = model.review(rows, &mut weights, &largest);
             model.refit(rows, &weights, &largest);
-            let tests: Vec<_> = largest.par_iter().map(|&row| model.test(&rows[row], weights[row])).collect();
-            let evidence =
-                largest.iter().zip(&tests).map(|(&row, test)| (test.p_value, model.design.share(&rows[row])));
-            let threshold = discoveries::Threshold::new(evidence.collect(), FALSE_DISCOVERY_RATE);
-            for (&row, test) in largest.iter().zip(tests) {
-                let is_apart = test.p_value < SUSPECT || threshold.admits(test.p_value, model.design.share(&rows[row]));
-                weights[row] = if is_apart { 0.0 } else { test.weight };
+            if !has_moved {
+                break;
             }
         }
-        model.refit(rows, &weights, &largest);
         let estimates = model.estimates(rows, |row| weights[row], FALSE_DISCOVERY_RATE);
         (model, estimates)
+    }
+
+    /// Gives the `largest` rows new weights. Returns whether an influential one has joined or left the reference.
+    fn review(&self, rows: &[Series], weights: &mut [f64], largest: &[usize]) -> bool {
+        let test = |&row: &usize| (row, self.design.share(&rows[row]), self.test(&rows[row], weights[row]));
+        let mut tests: Vec<_> = largest.par_iter().map(test).collect();
+        let evidence = tests.iter().map(|(_, share, test)| (test.p_value, *share));
+        let threshold = discoveries::Threshold::new(evidence.collect(), FALSE_DISCOVERY_RATE);
+        tests.sort_by(|left, right| left.2.p_value.total_cmp(&right.2.p_value));
+        let (mut has_left, mut has_joined) = (false, false);
+        for (row, share, test) in tests {
+            let (is_member, is_influential) = (weights[row] > 0.0, share > INFLUENTIAL);
+            // Small rows need more to be findings, but many of them that grew together would still tilt it.
+            let is_apart = test.p_value < SUSPECT
+                || threshold.admits(test.p_value, share)
+                || (test.is_outlying && !is_influential);
+            // They leave one at a time, since the others may stand apart only because of the first.
+            if is_apart && is_member && is_influential && std::mem::replace(&mut has_left, true) {
+                continue;
+            }
+            has_joined |= !is_apart && !is_member && is_influential;
+            weights[row] = if is_apart { 0.0 } else { test.weight };
+        }
+        has_left || has_joined
     }
 
     fn refit(&mut self, rows: &[Series], weights: &[f64], largest: &[usize]) {
@@ -93,6 +118,7 @@ impl Model {
             own: contrast.own,
             own_margin: noise.margin() * contrast.cost_per_log,
             weight: contrast.weight_given(noise.variance()),
+            is_outlying: self.variation.is_outlying(&contrast),
         }
     }
 

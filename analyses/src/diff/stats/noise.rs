@@ -3,6 +3,7 @@
 //! A few runs say little about one row's variance, so they are weighed against what is usual among all rows. The
 //! result is a mixture of t-distributions, which lets a row be steady, bursty or erratic as its runs suggest.
 
+use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
 use statrs::distribution::{ChiSquared, ContinuousCDF, StudentsT};
@@ -10,21 +11,29 @@ use statrs::function::beta::ln_beta;
 
 use super::contrast::Contrast;
 use super::design::Design;
+use super::reference::{AGREEMENT, LEAST_DEVIATION};
 
-/// How much a function's cost differs between runs, beyond what all share, until runs show how much it does.
-const USUAL_STRAY: f64 = 0.02;
+/// How much a function's cost differs between runs, beyond what all share, until runs show how much it does. It is
+/// this much divided by the function's share, within the range: small functions stray the most.
+const USUAL_STRAY: f64 = 0.004;
+const USUAL_STRAY_RANGE: RangeInclusive<f64> = 0.015..=0.15;
+/// Chance can also move this much of the total into any function, however small: a JIT inlines differently, or the
+/// stack lies where a load is slow.
+const USUAL_SHIFT: f64 = 0.002;
 /// How much a machine's speed differs between stretches of one run. It cancels for rows that run side by side.
 const USUAL_DRIFT: f64 = 0.06;
 /// The degrees of freedom of each source of variance: how well its size is known.
-const SAMPLING_FREEDOM: f64 = 100.0;
+const SAMPLING_FREEDOM: f64 = AMPLE_FREEDOM as f64;
 const BURST_FREEDOM: f64 = 12.0;
-const STRAY_FREEDOM: f64 = 5.0;
-/// One row in ten varies for reasons of its own, by an amount that only its runs can tell.
-const ERRATIC_SHARE: f64 = 0.1;
+const STRAY_FREEDOM: f64 = 6.0;
+/// One row in twenty varies for reasons of its own, by an amount that only its runs can tell.
+const ERRATIC_SHARE: f64 = 0.05;
 const ERRATIC_FACTOR: f64 = 4.0;
 const ERRATIC_FREEDOM: f64 = 2.0;
 /// A row this many standard deviations out has changed, and says nothing about the scatter of the others.
 const CLEARLY_CHANGED: f64 = 4.0;
+/// The fewest rows that can show what is usual.
+const FEW_WITNESSES: usize = 5;
 /// From here on a t-distribution is as good as normal.
 const AMPLE_FREEDOM: usize = 200;
 
@@ -112,8 +121,10 @@ fn sampling(contrast: &Contrast) -> Spread {
 /// The variance, beyond that of sampling, that is usual among the rows of one comparison.
 #[derive(Clone, Copy, Default)]
 pub struct Variation {
-    /// From functions straying between runs.
+    /// From functions straying between runs, as far as the runs show it.
     stray: f64,
+    /// What the square of the usual stray counts for. It fades as runs are added.
+    assumed: f64,
     /// From the machine's speed drifting within a run, for a row with an unevenness of 1.
     drift: f64,
     /// From whatever else scatters the changes of the rows: one side may have run on a busier machine.
@@ -123,10 +134,10 @@ pub struct Variation {
 impl Variation {
     /// Learns from the largest rows.
     pub fn among(design: &Design, witnesses: &[Contrast]) -> Self {
-        let (factor, repeats) = (design.variance_of_difference(), design.run_count() - 2);
-        let assumed_stray = factor * USUAL_STRAY.powi(2) / (1 + repeats) as f64;
-        let stray = observed_stray(witnesses).max(assumed_stray);
-        let mut variation = Self { stray, drift: factor * USUAL_DRIFT.powi(2), scatter: 0.0 };
+        let factor = design.variance_of_difference();
+        let (stray, assumed) =
+            (observed_stray(witnesses), design.runs.iter().map(|&runs| (runs as f64).powi(-3)).sum());
+        let mut variation = Self { stray, assumed, drift: factor * USUAL_DRIFT.powi(2), scatter: 0.0 };
         // Growing from the inside takes in a smooth scatter of any width, and leaves out what stands apart.
         for _ in 0..4 {
             variation.scatter = variation.scatter_among(witnesses);
@@ -136,51 +147,73 @@ impl Variation {
 
     fn scatter_among(&self, witnesses: &[Contrast]) -> f64 {
         let median = median_of_chi_squared(1.0);
+        let unassuming = Self { assumed: 0.0, scatter: 0.0, ..*self };
         let excess = |contrast: &Contrast| {
-            let (squared, variance) = (contrast.log_change.powi(2), self.noise(contrast).variance());
-            (squared < CLEARLY_CHANGED.powi(2) * variance).then(|| squared / median - (variance - self.scatter))
+            let squared = contrast.log_change.powi(2);
+            let is_usual = squared < CLEARLY_CHANGED.powi(2) * self.noise(contrast).variance();
+            is_usual.then(|| squared / median - unassuming.noise(contrast).variance())
         };
-        let mut excesses: Vec<f64> = witnesses.iter().filter_map(excess).collect();
-        excesses.sort_by(f64::total_cmp);
-        // Half of the rows have an excess by chance. It counts if more do, by two standard deviations.
-        let count = excesses.len() as f64;
-        let by_chance = count / 2.0 - count.sqrt();
-        if by_chance > 0.0 && excesses[by_chance as usize] > 0.0 { excesses[excesses.len() / 2] } else { 0.0 }
+        clear_median(&witnesses.iter().filter_map(excess).collect::<Vec<_>>())
+    }
+
+    /// Whether a row is further out than rows in general are seen to be, with nothing assumed in its favour.
+    pub fn is_outlying(&self, contrast: &Contrast) -> bool {
+        let variance = contrast.sampling_variance() + self.stray + self.scatter + LEAST_DEVIATION.powi(2);
+        contrast.log_change.powi(2) > AGREEMENT.powi(2) * variance
     }
 
     pub fn noise(&self, contrast: &Contrast) -> Noise {
-        let steady = sampling(contrast).plus(self.stray, STRAY_FREEDOM);
+        let usual = (USUAL_STRAY / contrast.share).clamp(*USUAL_STRAY_RANGE.start(), *USUAL_STRAY_RANGE.end());
+        let stray = self.stray.max(self.assumed * usual.powi(2)) * contrast.compression;
+        let shift = self.assumed * (USUAL_SHIFT / contrast.total_per_log).powi(2);
+        let over_time = self.drift * contrast.timing.unevenness + contrast.timing.wander;
+        let scatter = self.scatter * contrast.compression;
+        let steady = sampling(contrast).plus(stray, STRAY_FREEDOM).plus(shift, SAMPLING_FREEDOM);
         let bursty = steady
-            .plus(contrast.row_variance * contrast.timing.bursts, BURST_FREEDOM)
-            .plus(self.drift * contrast.timing.unevenness, STRAY_FREEDOM);
+            .plus(contrast.row_variance * contrast.timing.bursts(), BURST_FREEDOM)
+            .plus(over_time * contrast.compression, STRAY_FREEDOM);
         let Some((variance, freedom)) = contrast.observed else {
-            return Noise::certain(bursty.plus(self.scatter, STRAY_FREEDOM));
+            return Noise::certain(bursty.plus(scatter, STRAY_FREEDOM));
         };
         let erratic = Spread { variance: ERRATIC_FACTOR * steady.variance, freedom: ERRATIC_FREEDOM };
         let regular_share = (1.0 - ERRATIC_SHARE) / 2.0;
         let priors = [(regular_share, steady), (regular_share, bursty), (ERRATIC_SHARE, erratic)];
 
-        let seen = Spread { variance: variance.max(contrast.sampling_variance()), freedom };
+        let least = contrast.sampling_variance();
+        let seen = Spread { variance: variance.max(least / 2.0), freedom };
         let scores = priors.map(|(chance, prior)| chance.ln() + prior.log_likelihood(seen));
         let best = scores.into_iter().fold(f64::MIN, f64::max);
         let odds = scores.map(|score| (score - best).exp());
-        let posterior = |index: usize| priors[index].1.pooled_with(seen).plus(self.scatter, STRAY_FREEDOM);
+        let posterior = |index: usize| {
+            let pooled = priors[index].1.pooled_with(seen);
+            Spread { variance: pooled.variance.max(least), ..pooled }.plus(scatter, STRAY_FREEDOM)
+        };
         Noise([0, 1, 2].map(|index| (odds[index] / odds.iter().sum::<f64>(), posterior(index))))
     }
 }
 
-/// The median of what the rows vary between runs beyond sampling. Rows count by how well they can show it.
+/// What the rows vary between runs beyond sampling. Small rows cannot show it, so the largest are also asked alone.
 fn observed_stray(witnesses: &[Contrast]) -> f64 {
     let excess = |contrast: &Contrast| {
-        let ((variance, freedom), sampling) = (contrast.observed?, contrast.sampling_variance());
-        Some((variance * freedom / median_of_chi_squared(freedom) - sampling, 1.0 / sampling.sqrt()))
+        let (variance, freedom) = contrast.observed?;
+        Some(variance * freedom / median_of_chi_squared(freedom) - contrast.sampling_variance())
     };
-    let mut excesses: Vec<(f64, f64)> = witnesses.iter().filter_map(excess).collect();
-    excesses.sort_by(|left, right| left.0.total_cmp(&right.0));
-    let mut left = excesses.iter().map(|&(_, weight)| weight).sum::<f64>() / 2.0;
-    let is_past_half = |&(_, weight): &(f64, f64)| {
-        left -= weight;
-        left <= 0.0
+    let excesses: Vec<f64> = witnesses.iter().filter_map(excess).collect();
+    clear_median(&excesses[..excesses.len().min(FEW_WITNESSES)]).max(clear_median(&excesses))
+}
+
+/// Half of all excesses are positive by chance, so their median counts only if more are, by two standard deviations.
+/// They come largest row first. What holds for all must show in those too, whose excesses are the most exact.
+fn clear_median(excesses: &[f64]) -> f64 {
+    let sorted = |count: usize| {
+        let mut first = excesses[..count.min(excesses.len())].to_vec();
+        first.sort_by(f64::total_cmp);
+        first
     };
-    excesses.into_iter().find(is_past_half).map_or(0.0, |(excess, _)| excess)
+    let (all, largest, count) = (sorted(excesses.len()), sorted(2 * FEW_WITNESSES - 1), excesses.len() as f64);
+    let by_chance = (count / 2.0 - count.sqrt()).max(0.0) as usize;
+    if all.len() < FEW_WITNESSES || all[by_chance] <= 0.0 {
+        return 0.0;
+    }
+    all[all.len() / 2].min(largest[largest.len() / 2]).max(0.0)
 }

@@ -7,13 +7,14 @@ use super::design::{Design, Series};
 
 const VOTERS: usize = 200;
 /// A row agrees with a change that is within this many standard deviations of its own.
-const AGREEMENT: f64 = 2.5;
+pub const AGREEMENT: f64 = 2.5;
 /// No two functions follow the machine more closely than this.
-const LEAST_DEVIATION: f64 = 0.03;
-/// A shared change well above this is more than a machine drifts.
+pub const LEAST_DEVIATION: f64 = 0.03;
+/// A shared change below the first is usual, and one well above the second is more than a machine drifts.
+const SMALL_DRIFT: f64 = 0.07;
 const LARGE_DRIFT: f64 = 0.3;
 /// The share of the votes that such a change must lead by.
-const HANDICAP: f64 = 0.3;
+const HANDICAP: f64 = 0.4;
 
 /// A row's change, as a logarithm.
 struct Vote {
@@ -40,7 +41,7 @@ impl Vote {
 }
 
 fn dispersion(design: &Design, row: &Series) -> f64 {
-    design.coarseness(row) * if design.run_count() > 2 { 1.0 } else { 1.0 + row.timing.bursts }
+    design.coarseness(row) * if design.run_count() > 2 { 1.0 } else { 1.0 + row.timing.bursts() }
 }
 
 /// Each row's weight in the reference. `largest` lists the rows that can be tested, by falling size.
@@ -60,11 +61,14 @@ pub fn first_guess(design: &Design, rows: &[Series], largest: &[usize]) -> Vec<f
 fn winner(votes: &[Vote]) -> f64 {
     // That much of the cost stayed exactly as it was would be a coincidence if everything had moved. So many small
     // functions that grew together, as under one caller, do not outvote it.
-    let sharpness = |vote: &Vote| 1.0 / (1.0 + vote.variance / (2.0 * LEAST_DEVIATION).powi(2));
-    let unmoved: f64 = votes.iter().map(|vote| vote.share * sharpness(vote) * (1.0 - vote.dissent(0.0))).sum();
+    let stillness = |vote: &Vote| {
+        let variance = vote.variance + SMALL_DRIFT.powi(2);
+        (-vote.change.powi(2) / (2.0 * variance)).exp() * SMALL_DRIFT.powi(2) / variance
+    };
+    let unmoved: f64 = votes.iter().map(|vote| vote.share * stillness(vote)).sum();
     // A row with few samples agrees with anything, so it must not dilute the others.
     let turnout: f64 = votes.iter().map(|vote| 1.0 / (1.0 + vote.variance / LARGE_DRIFT.powi(2))).sum();
-    let handicap = (HANDICAP + 4.0 * unmoved.powi(2)) * turnout;
+    let handicap = (HANDICAP + 6.0 * unmoved.powi(2)) * turnout;
     let objection = |shared: f64| {
         let dissent: f64 = votes.iter().map(|vote| vote.dissent(shared)).sum();
         dissent + handicap * shared.powi(2) / (shared.powi(2) + LARGE_DRIFT.powi(2))

@@ -73,7 +73,7 @@ pub struct GraphOptions {
     pub threshold: Option<f64>,
     /// The most branches shown under one node.
     pub print_limit: Option<usize>,
-    /// By default callers come first with Children, and callees without.
+    /// By default callers come first, unless Children is turned off.
     pub order: Option<Order>,
     /// What tells nodes apart.
     pub key: GraphKey,

@@ -158,7 +158,8 @@ impl Plan {
         if !has_stacks(header) || (self.weighing == Weighing::Branches && !is_asked_for) {
             self.graph.style = GraphStyle::None;
         }
-        let usual = if self.has_children { Order::Caller } else { Order::Callee };
+        let implies_children = self.options.children.is_none() && self.weighing == Weighing::Period;
+        let usual = if self.has_children || implies_children { Order::Caller } else { Order::Callee };
         self.stack_order = self.graph.order.unwrap_or(usual);
         Ok(())
     }

@@ -164,7 +164,7 @@ pub(super) fn by_measure(
     let leader = leader(plan, table);
     let events = || [leader].into_iter().chain(0..table.events.len());
     let by_cost = events().map(|event| measure.of(&right[event])).cmp(events().map(|event| measure.of(&left[event])));
-    let height = |costs: &[Costs]| if measure == Measure::Overhead { costs[leader].height } else { 0 };
+    let height = |costs: &[Costs]| if measure == Measure::Children { costs[leader].height } else { 0 };
     by_cost.then_with(|| height(right).cmp(&height(left)))
 }
 

@@ -16,7 +16,16 @@
 volatile long sink;
 volatile double real;
 
-KEEP long frameless(long n) { return n * 3 + sink; }
+KEEP long frameless(long n)
+{
+#ifdef __s390x__ /* There, a leaf saves its caller's frame pointer in a floating-point register. */
+	__asm__ volatile("lghi %%r11,0" : : : "r11");
+#endif
+	return n * 3 + sink;
+}
+#ifdef __s390x__
+__attribute__((optimize("no-omit-frame-pointer")))
+#endif
 KEEP long ordinary(long n) { return frameless(n) + frameless(n + 1) + n; }
 
 KEEP void seldom(void) { sink = 1; }

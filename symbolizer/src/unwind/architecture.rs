@@ -36,6 +36,8 @@ pub(super) struct Architecture {
     pub link: Option<Register>,
     /// How far the canonical frame address (CFA) is above the caller's stack pointer.
     pub cfa_above_sp: u64,
+    /// Where, from the CFA, a function that calls others saves its caller's stack pointer.
+    pub saved_sp: Option<i64>,
     /// The bits of a return address that are address, and not a mode.
     pub code_mask: u64,
     /// Whether return addresses may carry a signature in their top bits.
@@ -92,6 +94,7 @@ const X86_64: Architecture = Architecture {
     fp: 6,
     link: None,
     cfa_above_sp: 0,
+    saved_sp: None,
     code_mask: u64::MAX,
     signs_addresses: false,
     has_back_chain: false,
@@ -193,23 +196,15 @@ const S390X: Architecture = Architecture {
     endian: Big,
     kernels: &["s390"],
     usual_mask: 0x3_ffff_ffff,
-    // Leaf functions park general registers in floating-point ones, which DWARF numbers in the order 0 2 4 6 1 3 5 7.
-    sampled_as: numbering(&[
-        (0, 0, 17),
-        (17, 18, 1),
-        (18, 20, 1),
-        (19, 22, 1),
-        (20, 17, 1),
-        (21, 19, 1),
-        (22, 21, 1),
-        (23, 23, 1),
-    ]),
+    // Leaves park general registers in floating-point ones, but the kernel's samples of those are often stale.
+    sampled_as: numbering(&[(0, 0, 16)]),
     sampled_pc: &[33],
     pc: Some(65),
     sp: 15,
     fp: 11,
     link: Some(14),
     cfa_above_sp: 160,
+    saved_sp: Some(-40),
     frame_record: None,
     signal_frames: &[
         SignalFrame { trampolines: &[b"\x0a\x77"], pc: 184, first_register: 192, registers: in_order(0, 16) },

@@ -86,7 +86,7 @@ impl<'data, S: UnwindSection<Slice<'data>>> Section<S> {
         let column = entry.cie().return_address_register();
         let is_signal_frame = entry.is_signal_trampoline();
         // s390x saves its stack pointer like any other register, though the CFA gives it too.
-        let sp_follows_from_cfa = architecture.cfa_above_sp != 0 && !is_signal_frame;
+        let sp_follows_from_cfa = architecture.saved_sp.is_some() && !is_signal_frame;
         let mut saved = Vec::new();
         for (number, rule) in row.registers().filter(|(number, _)| *number != column) {
             if let Some(register) = register(*number)

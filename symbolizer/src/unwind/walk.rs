@@ -1,5 +1,8 @@
 //! Follows the rules from a sample's registers to the root of its stack.
 
+use std::convert::Infallible;
+use std::num::NonZeroI16;
+
 use perfdig_parser::sample::Registers;
 
 use super::StackEnd;
@@ -29,6 +32,14 @@ struct Frame {
     fp: Known,
     link: Known,
     reached: Reached,
+}
+
+impl Frame {
+    /// An address inside the instruction that is running. A return address is already past its call.
+    #[inline]
+    fn instruction(&self) -> u64 {
+        self.pc.wrapping_sub((self.reached != Reached::Interrupted).into())
+    }
 }
 
 /// The registers that shortcuts leave alone, brought up to date only when a row needs them.
@@ -70,79 +81,73 @@ pub(super) struct Walk<'work> {
 
 impl Walk<'_> {
     /// Starts from the sampled `pc`, with the stack pointer at the start of the dump.
-    pub fn run(mut self, pc: u64, addresses: &mut Vec<u64>) -> StackEnd {
+    pub fn run(self, pc: u64, addresses: &mut Vec<u64>) -> StackEnd {
+        let Err(end) = self.until_end(pc, addresses);
+        end
+    }
+
+    fn until_end(mut self, pc: u64, addresses: &mut Vec<u64>) -> Result<Infallible, StackEnd> {
         let architecture = self.process.architecture;
         let register = |register| sampled(self.registers, register, architecture);
         let (fp, link) = (register(architecture.fp), architecture.link.map_or(Err(StackEnd::Corrupt), register));
         let mut frame = Frame { pc, sp: self.dump.start, fp, link, reached: Reached::Interrupted };
-        let mut compiled = self.cache.find(self.process, pc, true);
+        // A thread's outer frames are mostly where they were in the last sample.
+        self.dump.warm(self.others.skipped.iter().map(|&(_, cfa)| cfa.wrapping_sub(1)));
+        self.others.restart(Origin::Sample);
         // A stack is seldom far below the top of the address space, so it shows which bits can be a signature.
         let signed_mask = u64::MAX.unbounded_shr((frame.sp | pc | 1 << 38).leading_zeros());
         let mask = if architecture.signs_addresses { signed_mask } else { architecture.code_mask };
-        self.others.restart(Origin::Sample);
+        let mut compiled = self.rule_of(&frame);
         addresses.push(pc);
         for _ in 1..MAX_DEPTH {
             let caller = match compiled.shortcut {
-                Some(shortcut) if self.knows_sp(&frame) => self.take_shortcut(&frame, shortcut, compiled.id),
-                _ => self.follow_rule(frame, compiled.id),
-            };
-            frame = match caller {
-                Ok(caller) => caller,
-                Err(end) => return end,
-            };
-            let (signed, is_interrupted) = (frame.pc, frame.reached == Reached::Interrupted);
-            let step_back = u64::from(!is_interrupted);
-            frame.pc &= mask;
-            let callee = std::mem::replace(
-                &mut compiled,
-                self.cache.find(self.process, frame.pc.wrapping_sub(step_back), is_interrupted),
-            );
-            if compiled.shortcut.is_none() {
-                compiled = match self.check_unusual(&mut frame, signed, compiled, callee.id) {
-                    Ok(compiled) => compiled,
-                    Err(end) => return end,
-                };
-                // No call leads to a signal trampoline, so there is none to step back into.
-                if matches!(self.cache.rule(compiled.id), Rule::Row(Row { is_signal_frame: true, .. })) {
-                    addresses.push(frame.pc);
-                    continue;
+                Some(shortcut) if self.knows_base(&frame, shortcut) => {
+                    self.take_shortcut(&frame, shortcut, compiled.id)
                 }
+                _ => self.follow_rule(frame, compiled.id),
+            }?;
+            let callee = compiled.id;
+            frame = Frame { pc: caller.pc & mask, ..caller };
+            compiled = self.rule_of(&frame);
+            if compiled.id == RuleId::NOT_CODE {
+                (frame, compiled) =
+                    self.with_other_signature(caller).ok_or_else(|| self.why_no_caller(callee, caller.pc))?;
             }
-            addresses.push(frame.pc.wrapping_sub(step_back));
+            // No call leads to a signal trampoline, so there is none to step back into.
+            let is_trampoline = compiled.shortcut.is_none()
+                && matches!(self.cache.rule(compiled.id), Rule::Row(Row { is_signal_frame: true, .. }));
+            addresses.push(if is_trampoline { frame.pc } else { frame.instruction() });
         }
-        StackEnd::DepthLimit
+        Err(StackEnd::DepthLimit)
     }
 
-    /// Decides whether an address that is not known to be code can be a frame after all.
+    #[inline]
+    fn rule_of(&mut self, frame: &Frame) -> Compiled {
+        self.cache.find(self.process, frame.instruction(), frame.reached == Reached::Interrupted)
+    }
+
     #[cold]
-    fn check_unusual(
-        &mut self,
-        frame: &mut Frame,
-        signed: u64,
-        compiled: Compiled,
-        callee: RuleId,
-    ) -> Result<Compiled, StackEnd> {
-        if compiled.id != RuleId::NOT_CODE {
-            return Ok(compiled);
-        }
-        if self.process.architecture.signs_addresses
-            && let Some(address) = self.process.without_signature(signed)
-        {
-            let is_interrupted = frame.reached == Reached::Interrupted;
-            let compiled =
-                self.cache.find(self.process, address.wrapping_sub((!is_interrupted).into()), is_interrupted);
-            if compiled.id != RuleId::NOT_CODE {
-                frame.pc = address;
-                return Ok(compiled);
-            }
-        }
-        Err(match *self.cache.rule(callee) {
+    fn with_other_signature(&mut self, signed: Frame) -> Option<(Frame, Compiled)> {
+        let pc = self.process.without_signature(signed.pc).filter(|_| self.process.architecture.signs_addresses)?;
+        let frame = Frame { pc, ..signed };
+        Some((frame, self.rule_of(&frame))).filter(|(_, compiled)| compiled.id != RuleId::NOT_CODE)
+    }
+
+    /// Why a stack ends when the rule of its last frame gives a return address that is not code.
+    #[cold]
+    fn why_no_caller(&self, rule: RuleId, return_address: u64) -> StackEnd {
+        match *self.cache.rule(rule) {
             // Code that starts a thread or a coroutine may just clear the return address.
-            Rule::Row(_) if signed == 0 => StackEnd::Root,
+            Rule::Row(_) if return_address == 0 => StackEnd::Root,
             Rule::Row(_) => StackEnd::Corrupt,
             Rule::FramePointer(end) => end,
             _ => StackEnd::NoUnwindTable,
-        })
+        }
+    }
+
+    #[inline]
+    fn knows_base(&self, frame: &Frame, shortcut: Shortcut) -> bool {
+        if shortcut.cfa_is_from_fp { frame.fp.is_ok() } else { self.knows_sp(frame) }
     }
 
     #[inline]
@@ -155,7 +160,7 @@ impl Walk<'_> {
         let architecture = self.process.architecture;
         let base = if shortcut.cfa_is_from_fp { frame.fp? } else { frame.sp };
         let cfa = base.wrapping_add_signed(shortcut.cfa_offset.into());
-        let slot = |offset: std::num::NonZeroI16| cfa.wrapping_add_signed(offset.get().into());
+        let slot = |offset: NonZeroI16| cfa.wrapping_add_signed(offset.get().into());
         let sp = cfa.wrapping_sub(architecture.cfa_above_sp);
         check_progress(frame, sp)?;
         let pc = match shortcut.return_address {
@@ -198,6 +203,12 @@ impl Walk<'_> {
                 let record = row.frame_record(architecture).ok_or(StackEnd::NoUnwindTable)?;
                 frame.fp?.wrapping_sub(record as u64)
             }
+            Cfa::Offset(base, offset)
+                if base == architecture.fp
+                    && let Err(end) = frame.fp =>
+            {
+                self.cfa_without_fp(&frame, offset, end)?
+            }
             _ => evaluator.cfa(&row.cfa)?,
         };
         let after = &mut self.others.file;
@@ -216,6 +227,13 @@ impl Walk<'_> {
         let link = architecture.link.map_or(Err(StackEnd::Corrupt), |link| after.get(link));
         let reached = if row.is_signal_frame { Reached::Interrupted } else { Reached::Table };
         Ok(Frame { pc, sp, fp: after.get(architecture.fp), link, reached })
+    }
+
+    /// On s390x a frame pointer equals the stack pointer unless the frame has grown, and the stack shows whether it has.
+    fn cfa_without_fp(&self, frame: &Frame, offset: i64, unknown: StackEnd) -> Known {
+        let (architecture, cfa) = (self.process.architecture, frame.sp.wrapping_add_signed(offset));
+        let saved_sp = self.dump.word(cfa.wrapping_add_signed(architecture.saved_sp.ok_or(unknown)?), architecture)?;
+        if saved_sp == cfa.wrapping_sub(architecture.cfa_above_sp) { Ok(cfa) } else { Err(unknown) }
     }
 
     /// Makes the register file that of `frame`.

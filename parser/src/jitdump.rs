@@ -7,6 +7,10 @@ use crate::cursor::{Cursor, Endian, Malformed, Parsed};
 const HEADER_SIZE: usize = 40;
 const RECORD_HEADER_SIZE: u32 = 16;
 const USES_PROCESSOR_CLOCK: u64 = 1;
+/// In place of a file's name, the file of the entry before.
+const SAME_FILE: &[u8] = b"\xff";
+/// How many bytes of a freed block glibc's allocator uses.
+const OVERWRITTEN: usize = 16;
 /// What V8 puts in the header's padding.
 const V8_PADDING: u32 = 0xdead_beef;
 
@@ -72,7 +76,7 @@ pub enum JitBody<'data> {
 pub struct JitLine<'data> {
     /// Where the code starts.
     pub address: u64,
-    /// Counted from 1.
+    /// Counted from 1, or 0 if unknown.
     pub line: u32,
     /// The source file.
     pub file: &'data [u8],
@@ -100,29 +104,53 @@ impl<'data> JitDump<'data> {
 
     /// The records in file order. If the dump is cut off or damaged, the last item is an error.
     pub fn records(&self) -> impl Iterator<Item = Result<JitRecord<'data>, Malformed>> + use<'data> {
-        until_error(Cursor::new(self.records, self.endian), record)
+        let mut input = Cursor::new(self.records, self.endian);
+        std::iter::from_fn(move || {
+            (!input.rest.is_empty()).then(|| record(&mut input).inspect_err(|_| input.rest = &[]))
+        })
     }
 
-    /// Decodes the entries of a [`JitBody::Lines`].
-    pub fn lines(&self, entries: &'data [u8]) -> impl Iterator<Item = JitLine<'data>> + use<'data> {
-        let mut input = Cursor::new(entries, self.endian);
-        let count = input.u64().map_or(0, |count| count.min(entries.len() as u64) as usize);
-        let mut file = &[][..];
-        let line = move |input: &mut Cursor<'data>| {
-            let (address, line, _column, name) = (input.u64()?, input.u32()?, input.u32()?, input.c_string()?);
-            // This one byte stands for the file of the entry before.
-            file = if name == b"\xff" { file } else { name };
-            Ok(JitLine { address, line, file })
-        };
-        until_error(input, line).take(count).flatten()
+    /// Decodes the entries of a [`JitBody::Lines`], which are for the function with this name.
+    ///
+    /// An entry whose file is unreadable comes as line 0 and is the last, since those after it may be out of step.
+    pub fn lines(&self, entries: &'data [u8], function: &'data [u8]) -> Vec<JitLine<'data>> {
+        let (mut input, mut lines) = (Cursor::new(entries, self.endian), Vec::<JitLine<'_>>::new());
+        let count = input.u64().unwrap_or(0);
+        while (lines.len() as u64) < count
+            && let (Ok(address), Ok(line), Ok(_column)) = (input.u64(), input.u32(), input.u32())
+        {
+            let repaired = self.is_from_v8.then(|| overwritten_script(&mut input, function)).flatten();
+            let file = match repaired.or_else(|| input.c_string().ok()) {
+                Some(SAME_FILE) => lines.last().map(|before| before.file),
+                file => file.filter(|file| !self.is_from_v8 || repaired.is_some() || is_text(file)),
+            };
+            lines.push(JitLine {
+                address,
+                line: if file.is_some() { line } else { 0 },
+                file: file.unwrap_or_default(),
+            });
+            if file.is_none() {
+                break;
+            }
+        }
+        lines
     }
 }
 
-fn until_error<'data, T>(
-    mut input: Cursor<'data>,
-    mut item: impl FnMut(&mut Cursor<'data>) -> Parsed<T>,
-) -> impl Iterator<Item = Parsed<T>> {
-    std::iter::from_fn(move || (!input.rest.is_empty()).then(|| item(&mut input).inspect_err(|_| input.rest = &[])))
+/// The V8 of Node.js 20 frees a script's path before it writes it, so the allocator has overwritten its start, NULs
+/// included. Its length and its end are intact, and a function's name ends in ` PATH:LINE:COLUMN`.
+fn overwritten_script<'data>(input: &mut Cursor<'data>, function: &'data [u8]) -> Option<&'data [u8]> {
+    let place = function.rsplitn(3, |&byte| byte == b':').nth(2)?;
+    let path = memchr::memchr_iter(b' ', place).map(|space| &place[space + 1..]).find(|path| {
+        let Some((0, written)) = input.rest.get(..=path.len()).and_then(<[u8]>::split_last) else { return false };
+        written.contains(&0) && written.get(OVERWRITTEN..) == path.get(OVERWRITTEN..)
+    })?;
+    input.rest = &input.rest[path.len() + 1..];
+    Some(path)
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok_and(|text| !text.is_empty() && !text.contains(char::is_control))
 }
 
 fn record<'data>(file: &mut Cursor<'data>) -> Parsed<JitRecord<'data>> {

@@ -166,7 +166,13 @@ impl JitCode {
             Ok(elf::EM_386 | elf::EM_ARM) => 0x34,
             _ => 0x40,
         };
-        let lines = dump.lines(&self.bytes[function.line_entries.clone()]).filter_map(|entry| {
+        let name = &self.bytes[function.name.clone()];
+        // For code that it has not optimised, named as in `JS:~f` or `JS:^f`, V8 gives positions in bytecode.
+        if dump.is_from_v8 && matches!(name.split(|&byte| byte == b':').nth(1), Some([b'~' | b'^', ..])) {
+            return Box::default();
+        }
+        let entries = dump.lines(&self.bytes[function.line_entries.clone()], name);
+        let lines = entries.into_iter().filter_map(|entry| {
             let offset = entry.address.checked_sub(function.address)?.checked_sub(excess)?;
             Some(Line { offset, number: entry.line, file: range_in(&self.bytes, entry.file) })
         });

@@ -1,10 +1,10 @@
 //! Unwinding, on dumps of every instruction of `testdata/unwind/program.c`. Expected stacks come from its source.
 
-use std::ops::Range;
-use std::path::PathBuf;
+pub mod capture;
 
 use perfdig_testdata::{EventSpec, Recorder, SampleSpec, field};
 
+use self::capture::{Capture, script, stacks};
 use crate::support::{Outcome, Sandbox};
 
 const TARGETS: [&str; 10] = [
@@ -31,100 +31,6 @@ const CALLS: [&str; 8] = [
     "ends_in_call finish",
     "raises restorer handler in_handler",
 ];
-
-const PID: i32 = 7;
-
-#[derive(Clone)]
-struct Map {
-    addresses: Range<u64>,
-    offset: u64,
-    build_id: Vec<u8>,
-    file: String,
-}
-
-/// The contents of one `dumps.txt.zst`.
-#[derive(Clone)]
-struct Capture {
-    folder: PathBuf,
-    kernel: String,
-    mask: u64,
-    maps: Vec<Map>,
-    samples: Vec<SampleSpec>,
-}
-
-fn number(hex: &str) -> u64 {
-    u64::from_str_radix(hex, 16).unwrap()
-}
-
-fn bytes(hex: &str) -> Vec<u8> {
-    (0..hex.len()).step_by(2).map(|at| number(&hex[at..at + 2]) as u8).collect()
-}
-
-impl Capture {
-    fn of(target: &str) -> Self {
-        let folder = perfdig_testdata::path("unwind").join(target);
-        let text = zstd::decode_all(std::fs::File::open(folder.join("dumps.txt.zst")).unwrap()).unwrap();
-        let mut capture = Self { folder, kernel: String::new(), mask: 0, maps: Vec::new(), samples: Vec::new() };
-        let mut register_abi = 0;
-        for line in str::from_utf8(&text).unwrap().lines() {
-            match line.split(' ').collect::<Vec<_>>()[..] {
-                ["kernel", name, abi, mask] => {
-                    (capture.kernel, register_abi, capture.mask) = (name.into(), number(abi), number(mask));
-                }
-                ["map", start, end, offset, id, file] => {
-                    let (addresses, offset) = (number(start)..number(end), number(offset));
-                    capture.maps.push(Map { addresses, offset, build_id: bytes(id), file: file.into() });
-                }
-                ["sample", pc, registers, stack] => capture.samples.push(SampleSpec {
-                    registers: registers.split(',').map(number).collect(),
-                    register_abi,
-                    stack: bytes(stack),
-                    callchain: Vec::new(),
-                    ..SampleSpec::user(PID, &[number(pc)])
-                }),
-                _ => panic!("{target}: {line}"),
-            }
-        }
-        capture
-    }
-
-    /// With room for `stack_size` bytes of each stack. An empty `kernel` leaves the architecture out.
-    fn recorder(&self, stack_size: u32) -> Recorder {
-        let event = EventSpec::cpu_clock().with(field::CALLCHAIN | field::REGS_USER | field::STACK_USER);
-        let event = EventSpec { register_mask: self.mask, stack_size, ..event };
-        let mut recorder = Recorder::for_machine(vec![event], &self.kernel, self.folder.ends_with("s390x"));
-        recorder.features.retain(|&feature, _| feature != 6 || !self.kernel.is_empty());
-        self.add_to(&mut recorder);
-        recorder
-    }
-
-    fn add_to(&self, recorder: &mut Recorder) {
-        for Map { addresses, offset, build_id, file } in &self.maps {
-            recorder.map(PID, addresses.clone(), *offset, format!("/fixture/{file}").as_bytes(), build_id);
-        }
-        for sample in &self.samples {
-            recorder.sample(sample);
-        }
-    }
-
-    fn script(&self, stack_size: u32) -> Outcome {
-        script(&Sandbox::with_recording(&self.recorder(stack_size).file()), &[self.folder.to_str().unwrap()])
-    }
-}
-
-fn script(sandbox: &Sandbox, places: &[&str]) -> Outcome {
-    let mut args = vec!["script", "-F", "tid,ip,sym,dso", "--no-inline", "--unnamed", "address"];
-    args.extend(places.iter().flat_map(|place| ["--symbols-from", place]));
-    let outcome = sandbox.run(&args);
-    assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
-    outcome
-}
-
-/// Each sample's function names, leaf first.
-fn stacks(outcome: &Outcome) -> Vec<Vec<&str>> {
-    let samples = outcome.stdout.split_terminator("\n\n");
-    samples.map(|sample| sample.lines().skip(1).map(|line| line.split_whitespace().nth(1).unwrap()).collect()).collect()
-}
 
 /// The one stack that the program can have with this leaf. `None` for a stub, which is not in the source.
 fn true_stack(leaf: &str) -> Option<Vec<&'static str>> {
@@ -208,6 +114,13 @@ fn signatures_are_removed_when_addresses_are_narrow_and_the_vector_length_is_rec
     assert_true_stacks("aarch64", &capture.script(8192), capture.samples.len());
 }
 
+#[test]
+fn a_frame_pointer_that_an_s390x_leaf_parked_in_a_stale_register_is_done_without() {
+    let mut capture = Capture::of("s390x");
+    capture.samples.iter_mut().for_each(|sample| sample.registers[16..32].fill(0x3ff_dead_0000));
+    assert_true_stacks("s390x", &capture.script(8192), capture.samples.len());
+}
+
 /// Asserts that the stacks of `cut` are leaf ends of those of `whole`, and returns how many are shorter.
 #[track_caller]
 fn count_cut_stacks(target: &str, cut: &Outcome, whole: &Outcome) -> usize {
@@ -265,7 +178,7 @@ fn a_frame_pointer_chain_on_aarch64_gets_the_caller_of_a_leaf() {
             chain.push(word(fp + 8) & 0xffff_ffff_ffff);
             fp = word(fp);
         }
-        *sample = SampleSpec { registers: vec![sample.registers[30]], ..SampleSpec::user(PID, &chain) };
+        *sample = SampleSpec { registers: vec![sample.registers[30]], ..SampleSpec::user(sample.pid, &chain) };
     }
     let event = EventSpec::cpu_clock().with(field::CALLCHAIN | field::REGS_USER);
     let mut recorder = Recorder::for_machine(vec![EventSpec { register_mask: chains.mask, ..event }], "aarch64", false);

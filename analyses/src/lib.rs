@@ -37,6 +37,7 @@ pub mod parallel;
 pub mod profile;
 pub mod query;
 pub mod report;
+pub mod scheduler;
 pub mod script;
 pub mod system;
 pub mod table;

@@ -1,1 +1,1 @@
-//! Reports on the scheduler, system calls, locks, memory and counters.
+//! Reports on system calls, locks, memory and counters.

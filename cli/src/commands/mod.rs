@@ -7,6 +7,7 @@ mod describe;
 mod diff;
 mod export;
 mod report;
+mod scheduler;
 mod script;
 mod system;
 mod visual;
@@ -32,6 +33,8 @@ pub enum Command {
     #[command(flatten)]
     Visual(visual::Command),
     #[command(flatten)]
+    Scheduler(scheduler::Command),
+    #[command(flatten)]
     System(system::Command),
 }
 
@@ -46,6 +49,7 @@ impl Command {
             Self::Bundle(command) => command.run(),
             Self::Export(command) => command.run(),
             Self::Visual(command) => command.run(),
+            Self::Scheduler(command) => command.run(),
             Self::System(command) => command.run(),
         }
     }

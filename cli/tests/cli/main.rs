@@ -12,6 +12,7 @@ mod query;
 mod recorded;
 mod replay;
 mod report;
+mod scheduler;
 mod script;
 mod source_lines;
 mod support;

@@ -1,0 +1,1 @@
+//! What the scheduler did: latencies, time lines and off-CPU time.

@@ -75,6 +75,10 @@ impl Lines<'_> {
         let (frames, options) = (self.profile.stacks.frames(sample.stack), self.script.options);
         let kept =
             Some(&self.script.stack_lines).filter(|_| self.script.stack_fields == Some(places.fields.of_frames()));
+        if kept.is_none_or(|kept| kept.lacks_some(self.profile)) {
+            // Reading all the rows first lets the processor wait for them together.
+            std::hint::black_box(frames.iter().fold(0, |any, &frame| any | self.profile.frames[frame].address));
+        }
         for &frame in frames.iter().take(options.max_stack.unwrap_or(usize::MAX)) {
             match kept.and_then(|kept| kept.get(frame)) {
                 Some(lines) => out.extend_from_slice(lines),

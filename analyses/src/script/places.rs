@@ -200,6 +200,11 @@ impl StackLines {
     }
 
     #[inline]
+    pub fn lacks_some(&self, profile: &Profile) -> bool {
+        self.kept < profile.frames.len()
+    }
+
+    #[inline]
     pub fn get(&self, frame: FrameId) -> Option<&[u8]> {
         let page = self.pages.get(frame.index() / FRAMES_IN_A_PAGE)?;
         let &[start, end] = page.bounds.get(frame.index() % FRAMES_IN_A_PAGE..)?.first_chunk()?;

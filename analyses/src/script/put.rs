@@ -86,12 +86,16 @@ impl Put for Vec<u8> {
         put_short(self.zero_padded(high, width.saturating_sub(8)), low, b'0', 8)
     }
 
-    #[inline]
+    #[inline(always)]
     fn hex(&mut self, number: u64, width: usize) -> &mut Self {
         let length = 16 - (number | 1).leading_zeros() as usize / 4;
         let end = self.fill(b' ', width.saturating_sub(length)).len() + length;
         let number = number << (64 - 4 * length);
-        self.bytes(&hex_digits((number >> 32) as u32)).bytes(&hex_digits(number as u32)).truncate(end);
+        self.bytes(&hex_digits((number >> 32) as u32));
+        if length > 8 {
+            self.bytes(&hex_digits(number as u32));
+        }
+        self.truncate(end);
         self
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use perfdig_analyses::diff::perf_table::{self, Compute, PerfTable};
 use perfdig_analyses::diff::{self, Comparison, Key, NamedInput, Presentation, StackUse};
-use perfdig_analyses::{Error, table, visual};
+use perfdig_analyses::{Error, dataset, table, visual};
 
 use crate::args::{FilterArgs, LoadArgs};
 use crate::console;
@@ -29,7 +29,8 @@ pub enum Command {
 #[command(mut_arg("comms", |arg| arg.short('C')), mut_arg("dsos", |arg| arg.short('d')))]
 #[command(mut_arg("symbols", |arg| arg.short('S')))]
 pub struct DiffArgs {
-    /// BEFORE and AFTER: recordings, bundles, datasets or folded stacks [default: perf.data.old perf.data]
+    /// BEFORE and AFTER: recordings, bundles, datasets or folded stacks. A dataset or folder counts as one run for
+    /// each recording in it [default: perf.data.old perf.data]
     #[arg(value_name = "FILE", conflicts_with_all = ["before", "after"])]
     files: Vec<PathBuf>,
     /// Repeated runs from before the change
@@ -139,7 +140,7 @@ fn usage(message: impl Into<String>) -> anyhow::Error {
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
         let Self::Diff(args) = self;
-        let (paths, before) = args.paths();
+        let paths = args.paths();
         if paths.iter().filter(|&&path| path == Path::new("-")).count() > 1 {
             return Err(usage("standard input can be only one of the inputs"));
         }
@@ -148,20 +149,29 @@ impl Command {
             None if args.files.len() > 2 => {
                 Err(usage("name repeated runs with --before and --after, or use -c for perf's table of several files"))
             }
-            None => args.compare(&paths, before),
+            None => args.compare(&paths),
         }
     }
 }
 
 impl DiffArgs {
-    /// All inputs, and how many of them are from before the change. The defaults are perf's.
-    fn paths(&self) -> (Vec<&Path>, usize) {
+    /// All inputs as they were named. The defaults are perf's.
+    fn paths(&self) -> Vec<&Path> {
         let named = self.files.iter().chain(&self.before).chain(&self.after).map(PathBuf::as_path);
-        let paths = match named.collect::<Vec<_>>() {
+        match named.collect::<Vec<_>>() {
             named if named.len() > 1 => named,
             named => vec![Path::new("perf.data.old"), named.first().copied().unwrap_or(Path::new("perf.data"))],
-        };
-        (paths, self.before.len().max(1))
+        }
+    }
+
+    /// The runs before and after. Each recording in a dataset or a folder is one.
+    fn open_sides(&self, paths: &[&Path]) -> Result<(Vec<NamedInput>, Vec<NamedInput>)> {
+        let runs = |paths: &[&Path]| paths.iter().map(|path| dataset::members(path)).collect::<Result<Vec<_>, _>>();
+        let (before, after) = paths.split_at(self.before.len().max(1));
+        let (before, after) = (runs(before)?.concat(), runs(after)?.concat());
+        let mut inputs = self.open(&before.iter().chain(&after).map(PathBuf::as_path).collect::<Vec<_>>())?;
+        let after = inputs.split_off(before.len());
+        Ok((inputs, after))
     }
 
     fn open(&self, paths: &[&Path]) -> Result<Vec<NamedInput>> {
@@ -220,11 +230,10 @@ impl DiffArgs {
         Ok(pictures.iter().any(|(path, _)| path.as_deref() == Some(Path::new("-"))))
     }
 
-    fn compare(&self, paths: &[&Path], before: usize) -> Result<ExitCode> {
+    fn compare(&self, paths: &[&Path]) -> Result<ExitCode> {
         let (options, fail_above) = (self.options()?, self.judged.fail_above);
-        let mut inputs = self.open(paths)?;
-        let after = inputs.split_off(before);
-        let comparison = diff::compare(inputs, after, &options)?;
+        let (before, after) = self.open_sides(paths)?;
+        let comparison = diff::compare(before, after, &options)?;
         self.print_notes(&comparison.notes);
         let format = match self.format {
             FormatName::Text => diff::Format::Text,

@@ -93,6 +93,8 @@ struct Section {
     event: String,
     /// For each file, what its shares are of.
     totals: Vec<u64>,
+    /// What the Baseline column is of. As in perf, it alone leaves out the rows that `baseline_only` drops.
+    baseline_total: u64,
     rows: Vec<Row>,
 }
 
@@ -141,14 +143,18 @@ impl Section {
         });
         let tables: Vec<_> = [Some(baseline)].into_iter().chain(counterparts).collect();
         tables[1..].iter().flatten().next()?;
-        let totals = tables.iter().map(|table| table.map_or(0, |table| table.totals[0].period)).collect();
-        let mut section = Self { event: event.clone(), totals, rows: join(&tables) };
+        let totals: Vec<u64> = tables.iter().map(|table| table.map_or(0, |table| table.totals[0].period)).collect();
+        let mut section = Self { event: event.clone(), baseline_total: totals[0], totals, rows: join(&tables) };
         if options.baseline_only {
             section.rows.retain(|row| row.periods[0].is_some() && row.periods[1..].iter().any(Option::is_some));
-            section.totals[0] = section.rows.iter().filter_map(|row| row.periods[0]).fold(0, u64::wrapping_add);
+            section.baseline_total = section.rows.iter().filter_map(|row| row.periods[0]).fold(0, u64::wrapping_add);
         }
         section.sort(options);
         Some(section)
+    }
+
+    fn baseline(&self, row: &Row) -> Option<f64> {
+        Some(percent(row.periods[0]?, self.baseline_total))
     }
 
     fn share(&self, row: &Row, file: usize) -> Option<f64> {

@@ -81,7 +81,7 @@ impl PerfTable {
         let (baseline, period) = (row.periods[0].unwrap_or(0), row.periods[file]);
         Some(match (figure, self.compute) {
             (Figure::Baseline, _) => {
-                format!("{:.2}{}", section.share(row, 0)?, if layout.separator.is_some() { "" } else { "%" })
+                format!("{:.2}{}", section.baseline(row)?, if layout.separator.is_some() { "" } else { "%" })
             }
             (Figure::Period, _) => if file == 0 { baseline } else { period? }.to_string(),
             (Figure::Computed, compute) => match (section.figure(row, file, compute)?, compute) {
@@ -159,7 +159,7 @@ impl PerfTable {
             self.sections.iter().flat_map(|section| section.rows.iter().map(move |row| (section, row)))
         {
             let figure = |file| {
-                if file == 0 { section.share(row, 0) } else { section.figure(row, file, self.compute).flatten() }
+                if file == 0 { section.baseline(row) } else { section.figure(row, file, self.compute).flatten() }
             };
             let figures = (0..self.files.len()).flat_map(|file| [json!(figure(file)), json!(row.periods[file])]);
             let names = [Value::from(section.event.as_str())].into_iter().chain(row.cells.iter().map(name));

@@ -148,8 +148,12 @@ impl Variation {
     fn scatter_among(&self, witnesses: &[Contrast]) -> f64 {
         let median = median_of_chi_squared(1.0);
         let unassuming = Self { assumed: 0.0, scatter: 0.0, ..*self };
+        // Measured from the middle row, so that many rows that grew together are not taken for scatter.
+        let mut changes: Vec<f64> = witnesses.iter().map(|contrast| contrast.log_change).collect();
+        changes.sort_by(f64::total_cmp);
+        let middle = changes.get(changes.len() / 2).copied().unwrap_or(0.0);
         let excess = |contrast: &Contrast| {
-            let squared = contrast.log_change.powi(2);
+            let squared = Some((contrast.log_change - middle).powi(2)).filter(|&squared| squared > 0.0)?;
             let is_usual = squared < CLEARLY_CHANGED.powi(2) * self.noise(contrast).variance();
             is_usual.then(|| squared / median - unassuming.noise(contrast).variance())
         };

@@ -133,6 +133,16 @@ fn those_that_changed_do_not_make_the_others_look_changed() {
 }
 
 #[test]
+fn many_tiny_functions_that_grew_together_do_not_outvote_the_rest() {
+    let functions: Vec<f64> = [20.0; 60].into_iter().chain([3000.0, 2500.0, 2000.0, 1500.0]).collect();
+    for runs in [[1, 1], [5, 5]] {
+        let scene = Scene { drift: 0.02, ..Scene::of(&functions, &[2.5; 60], runs) };
+        let alarms = scene.rate(|_, rows| rows[60..].iter().filter(|row| row.verdict.is_change()).count() > 1);
+        assert!(alarms <= 0.05, "{runs:?}: {alarms}");
+    }
+}
+
+#[test]
 fn intervals_cover_the_true_change() {
     let scene = Scene { changed: vec![1.4], ..Scene::typical([5, 5]) };
     let covers = |[low, high]: [f64; 2], truth: f64| (low..high).contains(&truth);

@@ -1,6 +1,7 @@
 //! What a caller wants loaded. The loader skips the rest.
 
 use perfdig_parser::RecordKind;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// The parts of a profile to fill in. Times, threads, periods, sampled addresses and binaries always come.
 #[derive(Clone, Debug, Default)]
@@ -9,6 +10,8 @@ pub struct Needs {
     pub symbols: bool,
     /// Call stacks.
     pub stacks: StackNeed,
+    /// Above 1, only about one sample in this many needs its stack; see [`Self::wants_stack_at`].
+    pub stack_stride: u32,
     /// The functions inlined at each frame.
     pub inlined: bool,
     /// The file and line of each frame.
@@ -36,6 +39,15 @@ impl Needs {
     /// The function and the call stack of each sample, with ids that last.
     pub fn stacks() -> Self {
         Self { stacks: StackNeed::Kept, ..Self::symbols() }
+    }
+
+    /// Whether the stack of a sample with this time is wanted. The others may get the empty one.
+    ///
+    /// The choice goes by a hash of the time, so that it cannot fall into step with a loop in the program.
+    #[inline]
+    pub fn wants_stack_at(&self, time: Option<u64>) -> bool {
+        let is_chosen = |time: u64| (xxh3_64(&time.to_le_bytes()) >> 32) * u64::from(self.stack_stride) < 1 << 32;
+        self.stacks != StackNeed::None && (self.stack_stride <= 1 || time.is_none_or(is_chosen))
     }
 }
 

@@ -59,7 +59,7 @@ impl Filter {
         needs.symbols |= needs.inlined || needs.lines;
         needs.payloads |= self.fields.is_some();
         if self.tests_stacks() {
-            needs.stacks = needs.stacks.max(StackNeed::Passing);
+            (needs.stacks, needs.stack_stride) = (needs.stacks.max(StackNeed::Passing), 1);
         }
         needs
     }

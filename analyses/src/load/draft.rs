@@ -10,7 +10,7 @@ use perfdig_symbolizer::unwind::{StackEnd, Unwinder};
 use super::callchain::{StackBuilder, space_of};
 use super::frames::{FrameCache, FrameFinder, FrameTable, NewFrames};
 use super::replay::{Context, Share};
-use crate::needs::{Needs, StackNeed};
+use crate::needs::Needs;
 use crate::profile::{
     Batch, Branch, FrameId, Profile, Sample, SampleColumns, SampleDetail, StackHash, StackId, Stacks,
 };
@@ -71,13 +71,14 @@ impl Worker {
                 frame,
                 stack: StackId::default(),
             });
-            if needs.stacks == StackNeed::None && !needs_extras {
+            let wants_stack = needs.wants_stack_at(record.time);
+            if !wants_stack && !needs_extras {
                 continue;
             }
             let sample = sample::Sample::new(&header.events[record.event], record.body, header.endian);
             let tail = &sample.tail().inspect_err(|_| draft.unreadable_records += 1).unwrap_or_default();
             let attr = &header.events[record.event].attr;
-            if needs.stacks != StackNeed::None {
+            if wants_stack {
                 let start = draft.stack_frames.len();
                 let (finder, frames) = (&mut finder, &mut draft.stack_frames);
                 let (record, unwinder, unwound) = (&record, &mut self.unwinder, &mut self.unwound);

@@ -61,6 +61,8 @@ pub struct Profile {
     /// The recorded machine's maps at the end, once a recording has been loaded.
     pub machine: Option<Machine>,
     pub(crate) kernel_maps: KernelMaps,
+    /// A dataset has no maps, but the answers of [`Self::kernel_symbol`] for the addresses in its payloads.
+    pub(crate) stored_kernel_symbols: BTreeMap<u64, (String, u64)>,
 }
 
 impl Profile {
@@ -86,6 +88,7 @@ impl Profile {
             remarks: Vec::new(),
             machine: None,
             kernel_maps: KernelMaps::default(),
+            stored_kernel_symbols: BTreeMap::new(),
         }
     }
 
@@ -113,7 +116,7 @@ impl Profile {
 
     /// The kernel's symbol at an address from a payload, and how far into it the address is. Worth caching.
     pub fn kernel_symbol(&self, address: u64) -> Option<(String, u64)> {
-        self.kernel_maps.symbol(address)
+        self.kernel_maps.symbol(address).or_else(|| self.stored_kernel_symbols.get(&address).cloned())
     }
 
     /// The function whose code holds a frame.

@@ -35,7 +35,7 @@ pub struct FilterArgs {
     #[arg(long, value_name = "RANGE")]
     time: Option<TimeWindows>,
     /// Only tracepoints whose fields pass, as in 'bytes > 65536 && comm ~ "cc*"'
-    #[arg(long = "filter", value_name = "EXPRESSION")]
+    #[arg(id = "filter", long = "filter", value_name = "EXPRESSION")]
     fields: Option<Predicate>,
     /// Only stacks with a function or binary that matches
     #[arg(long, value_name = "REGEX", value_parser = regex)]

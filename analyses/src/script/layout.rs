@@ -66,6 +66,7 @@ pub(super) fn needs(layouts: &[Layout], options: &Options) -> Needs {
     let names_addresses = options.records.contains(&RecordKind::TEXT_POKE)
         || layouts.iter().flat_map(|layout| &layout.payload).any(Printer::names_addresses);
     Needs {
+        stack_stride: 1,
         symbols: fields.has(Fields::SYM.with(Fields::BRSTACKSYM)) || inlined || lines || names_addresses,
         stacks: if has_stacks { StackNeed::Passing } else { StackNeed::None },
         inlined,

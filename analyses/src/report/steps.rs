@@ -8,7 +8,7 @@ use super::paths::{Step, Unit, push_step};
 use super::plan::Plan;
 use super::sites::{SiteId, Sites, Spot};
 use crate::needs::Unnamed;
-use crate::profile::{FrameId, Id, Lists, MappingId, Profile};
+use crate::profile::{FrameId, FunctionId, Id, Lists, Profile};
 
 /// What one step of a path is to the rows and to the call graphs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -89,7 +89,7 @@ pub(super) fn used_frames<'stack>(profile: &Profile, plan: &Plan, frames: &'stac
     while let [callees @ .., root] = frames
         && !callees.is_empty()
         && plan.unnamed == Unnamed::Function
-        && profile.frames[*root].mapping == MappingId::default()
+        && profile.frames[*root].call.function == FunctionId::default()
     {
         frames = callees;
     }

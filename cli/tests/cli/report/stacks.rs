@@ -61,6 +61,13 @@ fn unknown_code_is_one_row_unless_addresses_are_asked_for() {
     assert!(by_address.contains(&"50.00% 0.00% [.] 0x00000000dead0000".to_owned()), "{by_address:?}");
 }
 
+#[test]
+fn folded_stacks_keep_their_callers_though_they_have_no_mappings() {
+    let sandbox = Sandbox::with_recording(b"demo;main;hash 3\ndemo;main 1\n");
+    let found = rows(&sandbox, "-g none -s sym");
+    assert!(found.contains(&"100.00% 25.00% [.] main".to_owned()), "{found:?}");
+}
+
 /// With `--symbols`, perf drops the column that tells the callers apart.
 #[test]
 fn callers_keep_their_names_under_a_filter() {

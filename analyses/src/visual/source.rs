@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use crate::profile::Binary;
 use crate::text::printable;
 
 /// No source file is this large, and a path from debug information can name anything.
@@ -28,7 +29,7 @@ impl FromStr for SourceMap {
 /// The text of a source file.
 #[derive(Clone, Debug)]
 pub struct SourceFile {
-    /// Where it was found.
+    /// Where it was found; for a file in a bundle, its recorded path.
     pub path: PathBuf,
     lines: Vec<String>,
 }
@@ -50,16 +51,20 @@ impl SourceFile {
 /// The places where source files are looked for.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
-    /// Tried in order, before the recorded path itself.
+    /// Tried in order.
     pub maps: Vec<SourceMap>,
 }
 
 impl Sources {
-    /// The file that was at `recorded` when the program was built, if it can be read.
-    pub fn read(&self, recorded: &str) -> Option<SourceFile> {
-        let recorded = Path::new(recorded);
-        let moved = self.maps.iter().filter_map(|map| Some(map.new.join(recorded.strip_prefix(&map.old).ok()?)));
-        moved.chain([recorded.to_owned()]).find_map(read_file)
+    /// The file that was at `recorded` when `binary` was built: through the maps, from its bundle, or at that path.
+    pub fn read(&self, binary: &Binary, recorded: &str) -> Option<SourceFile> {
+        let bundled = || Some(SourceFile::new(recorded.into(), &binary.files.as_ref()?.source_file(recorded)?));
+        self.read_moved(recorded).or_else(bundled).or_else(|| read_file(recorded.into()))
+    }
+
+    fn read_moved(&self, recorded: &str) -> Option<SourceFile> {
+        let moved = |map: &SourceMap| Some(map.new.join(Path::new(recorded).strip_prefix(&map.old).ok()?));
+        self.maps.iter().filter_map(moved).find_map(read_file)
     }
 }
 
@@ -81,10 +86,10 @@ mod tests {
         std::fs::write(folder.path().join("a.c"), b"\xef\xbb\xbfint a;\r\n\tb(\x1b);\r\n").unwrap();
         let rules = ["/build/app=/absent".to_owned(), format!("/build/app={}", folder.path().display())];
         let sources = Sources { maps: rules.iter().map(|rule| rule.parse().unwrap()).collect() };
-        let file = sources.read("/build/app/a.c").unwrap();
+        let file = sources.read_moved("/build/app/a.c").unwrap();
         assert_eq!([0, 1, 2, 3].map(|line| file.line(line)), [None, Some("int a;"), Some("    b(\\x1b);"), None]);
-        assert!(sources.read("/build/appa.c").is_none());
-        assert!(sources.read("/build/app").is_none());
+        assert!(sources.read_moved("/build/appa.c").is_none());
+        assert!(sources.read_moved("/build/app").is_none());
         assert!("no-sign".parse::<SourceMap>().is_err());
     }
 }

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::profile::{FileId, FrameId, Id, Profile};
+use crate::profile::{BinaryId, FileId, FrameId, Id, Profile};
 use crate::text::{count_of, printable};
 use crate::visual::labels::LabelId;
 use crate::visual::paths::Paths;
-use crate::visual::source::Sources;
+use crate::visual::source::{SourceFile, Sources};
 
 /// Lines shown before and after a sampled one.
 const CONTEXT: u32 = 3;
@@ -20,9 +20,12 @@ const MAX_COLUMNS: usize = 300;
 pub(super) type Spot = (LabelId, FileId, u32);
 
 /// Each distinct set of lines that was running when a sample was taken: one line, and more where code is inlined.
+#[derive(Default)]
 pub(super) struct Sites {
     pub spots: Vec<Vec<Spot>>,
     by_frame: HashMap<FrameId, u32>,
+    /// A binary that was built from each file.
+    binaries: HashMap<FileId, BinaryId>,
 }
 
 /// The included part of one file.
@@ -36,10 +39,11 @@ pub(super) struct Listing {
 
 impl Sites {
     pub fn new(profile: &Profile, paths: &Paths<'_>) -> Self {
-        let (mut sites, mut known) = (Self { spots: Vec::new(), by_frame: HashMap::default() }, HashMap::default());
+        let (mut sites, mut known) = (Self::default(), HashMap::default());
         let sampled = profile.totals.samples_by_frame.iter().enumerate().filter(|(_, samples)| **samples > 0);
         for frame in sampled.map(|(index, _)| FrameId::from_index(index)) {
             let calls = profile.calls(frame).filter(|call| call.line > 0 && call.file != FileId::default());
+            sites.binaries.extend(calls.clone().map(|call| (call.file, profile.functions[call.function].binary)));
             let spots: BTreeSet<Spot> = calls.map(|call| (paths.label(call.function), call.file, call.line)).collect();
             let site = *known.entry(spots).or_insert_with_key(|spots| {
                 sites.spots.push(spots.iter().copied().collect());
@@ -61,7 +65,10 @@ impl Sites {
         for &(_, file, line) in self.spots.iter().flatten() {
             sampled.entry(file).or_default().insert(line);
         }
-        let listings = sampled.iter().map(|(&file, lines)| (file.0, listing(&profile.files[file], lines, sources)));
+        let listings = sampled.iter().map(|(&file, lines)| {
+            let (binary, path) = (&profile.binaries[self.binaries[&file]], &profile.files[file]);
+            (file.0, listing(path, sources.read(binary, path), lines))
+        });
         let listings: BTreeMap<u32, Listing> = listings.collect();
         let missing: Vec<&Listing> = listings.values().filter(|listing| listing.lines.is_empty()).collect();
         let note = match missing.first() {
@@ -78,9 +85,9 @@ impl Sites {
     }
 }
 
-fn listing(recorded: &str, sampled: &BTreeSet<u32>, sources: &Sources) -> Listing {
+fn listing(recorded: &str, file: Option<SourceFile>, sampled: &BTreeSet<u32>) -> Listing {
     let path = printable(recorded).into_owned();
-    let Some(file) = sources.read(recorded) else {
+    let Some(file) = file else {
         return Listing { path, warning: Some("the file was not found"), lines: BTreeMap::new() };
     };
     let wanted = sampled.iter().flat_map(|line| line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT));

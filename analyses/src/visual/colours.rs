@@ -34,11 +34,11 @@ impl Colour {
 fn shade(kind: Kind, is_off_cpu: bool, share: f64) -> Colour {
     let (light, dark) = match kind {
         Kind::All | Kind::Thread => (0xccd3dc, 0xbcc5d1),
-        Kind::Merged => (0xdcdad6, 0xdcdad6),
+        Kind::Merged => (0xc2bfb9, 0xc2bfb9),
         Kind::Truncated => (0xe3b4b4, 0xe3b4b4),
         Kind::Kernel if is_off_cpu => (0x93b4f5, 0x7a9cec),
         _ if is_off_cpu => (0xb4e0f7, 0x86c6ee),
-        Kind::User => (0xfbcb6b, 0xf59459),
+        Kind::User => (0xfbbf66, 0xf59459),
         Kind::Kernel => (0xd3bcf5, 0xb79ce8),
         Kind::Jit => (0xb5e08a, 0x7fc98a),
         Kind::Inlined => (0xfcefb4, 0xf7e08e),

@@ -54,7 +54,13 @@ pub fn write_diff_page(comparison: &Comparison, out: &mut impl Write) -> io::Res
     };
     let rows: Vec<ComparedRow> = comparison.rows.iter().zip(&difference.by_row).map(row).collect();
     let [before, after] = comparison.runs.map(|runs| count_of(runs as u64, "run"));
-    let facts = [("Before", format!("{before} before")), ("After", format!("{after} after"))];
+    let [shared, low, high] = [comparison.shared.ratio, comparison.shared.interval[0], comparison.shared.interval[1]]
+        .map(|ratio| format!("{:+.1}%", 100.0 * (ratio - 1.0)));
+    let facts = [
+        ("Runs", format!("{before} before, {after} after")),
+        ("Total", [comparison.total.before, comparison.total.after].map(|cost| graph.unit.amount(cost)).join(" → ")),
+        ("Shared change", format!("{shared} ({low} to {high}) in all functions alike; an own change leaves it out")),
+    ];
     let page = serde_json::json!({
         "title": graph.title, "facts": facts, "notes": notes(comparison), "graph": graph, "rows": rows,
     });
@@ -176,8 +182,8 @@ fn change(comparison: &Comparison, estimate: &Estimate, verdict: Verdict) -> Cha
         Verdict::Unclear => (no_change(comparison), UNCHANGED),
         _ => (verdict.name(), UNCHANGED.towards(full_colour(verdict), 0.6 + 0.4 * size)),
     };
-    let &Estimate { before, after, interval, .. } = estimate;
-    Change { before, after, interval, is_change: verdict.is_change(), verdict: text.into(), colour }
+    let &Estimate { before, after, own, own_interval: interval, .. } = estimate;
+    Change { before, after, own, interval, is_change: verdict.is_change(), verdict: text.into(), colour }
 }
 
 /// The costs are the frame's totals. Its colour is strong if its own code changed, and pale if only its callees did.

@@ -97,9 +97,10 @@ impl Nodes {
 pub(super) struct Change {
     pub before: f64,
     pub after: f64,
-    /// The confidence interval of the difference.
+    /// The difference with the change that all functions share removed, and its confidence interval.
+    pub own: f64,
     pub interval: [f64; 2],
-    /// Whether it is beyond noise, once the change that all functions share is removed.
+    /// Whether that is beyond noise.
     pub is_change: bool,
     pub verdict: String,
     pub colour: Colour,

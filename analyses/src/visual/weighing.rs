@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::folded::stacks_include_thread;
 use crate::input::Input;
 use crate::needs::Needs;
-use crate::profile::{Batch, Cost, EventId, Id, NameId, Profile, Sample, ThreadId};
+use crate::profile::{Batch, Cost, EventId, Id, NameId, Profile, Sample, Thread, ThreadId};
 use crate::tally::{Group, Tally};
 use crate::text::{count_of, printable};
 use crate::tracepoint::{Field, FieldKind, Tracepoint};
@@ -53,7 +53,7 @@ pub enum Threads {
     /// Those with one name.
     #[default]
     Name,
-    /// None.
+    /// None. Each goes by its last name.
     Split,
     /// Those of one process.
     Process,
@@ -185,7 +185,10 @@ impl Weighed {
         let leaders: HashMap<i32, NameId> = leaders.map(|thread| (thread.pid, thread.name)).collect();
         let name = |Owner { thread, name }| match self.sampling.threads {
             Threads::Name => Some(profile.settled_name(name).to_owned()),
-            Threads::Split => Some(format!("{} (tid {})", profile.settled_name(name), profile.threads[thread].tid)),
+            Threads::Split => {
+                let Thread { tid, name, .. } = profile.threads[thread];
+                Some(format!("{} (tid {tid})", profile.settled_name(name)))
+            }
             Threads::Process => {
                 let pid = profile.threads[thread].pid;
                 Some(format!("{} (pid {pid})", leaders.get(&pid).map_or("process", |&name| profile.settled_name(name))))
@@ -212,8 +215,7 @@ impl Threads {
     fn owner(self, sample: &Sample) -> Owner {
         match self {
             Self::Name => Owner { name: sample.name, ..Owner::default() },
-            Self::Split => Owner { thread: sample.thread, name: sample.name },
-            Self::Process => Owner { thread: sample.thread, ..Owner::default() },
+            Self::Split | Self::Process => Owner { thread: sample.thread, ..Owner::default() },
             Self::Merge => Owner::default(),
         }
     }

@@ -24,7 +24,7 @@ export function bareAmount(value, unit) {
 
 /** @param {number} value @param {Unit} unit */
 export function signed(value, unit) {
-  return (value < 0 ? "−" : "+") + bareAmount(Math.abs(value), unit);
+  return (value < 0 ? "−" : value > 0 ? "+" : "") + bareAmount(Math.abs(value), unit);
 }
 
 /** @param {number} part @param {number} whole */

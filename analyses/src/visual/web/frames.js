@@ -1,6 +1,6 @@
 // What the frames of a profile and of a comparison look like and say.
 
-import { choice } from "./dom.js";
+import { choice, html } from "./dom.js";
 import { amount, countOf, percent, signed } from "./format.js";
 
 /** @import {Cast, Change, Frames, Graph, Sums, Tree, Unit} from "./types.js" */
@@ -24,8 +24,9 @@ export function relativeChange({ before, after }) {
 }
 
 /** @param {Change} change @param {Unit} unit */
-export function intervalText({ interval }, unit) {
-  return interval.every(Number.isFinite) ? interval.map((end) => signed(end, unit)).join(" to ") : "unknown";
+export function ownChange({ own, interval }, unit) {
+  const range = interval.every(Number.isFinite) ? ` (${interval.map((end) => signed(end, unit)).join(" to ")})` : "";
+  return signed(own, unit) + range;
 }
 
 /**
@@ -40,16 +41,17 @@ export function diffFrames({ cast, unit, nodes }, changes, tree, onChoice) {
       ["Before", amount(change.before, unit)],
       ["After", amount(change.after, unit)],
       ["Change", `${signed(change.after - change.before, unit)} ${relativeChange(change)}`],
-      ["95% interval", intervalText(change, unit)],
+      ["Own change", ownChange(change, unit)],
       ["Verdict", change.verdict],
     ];
   };
   const widths = [nodes.weights, changes.map(({ before }) => before), changes.map(({ after }) => after)];
   let side = 0;
-  const control = choice("Widths", ["Both", "Before", "After"], (chosen) => {
+  const sides = choice("Widths", ["Both", "Before", "After"], (chosen) => {
     side = chosen;
     onChoice();
   });
+  const control = html("span", {}, html("span", { class: "muted" }, "Widths "), sides);
   /** @returns {Frames} */
   const frames = () => ({ cast, tree, weights: widths[side], colour: (node) => changes[node].colour, describe });
   return { control, frames, before: widths[1], after: widths[2] };

@@ -20,7 +20,8 @@
  * @typedef {object} Change
  * @property {number} before
  * @property {number} after
- * @property {[number, number]} interval Of the difference, at 95% confidence.
+ * @property {number} own The difference with the change that all functions share removed.
+ * @property {[number, number]} interval Of that, at 95% confidence.
  * @property {boolean} isChange
  * @property {string} verdict
  * @property {string} colour

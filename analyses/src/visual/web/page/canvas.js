@@ -42,7 +42,7 @@ export function canvasPainter(scroller) {
     latest = [boxes, width, wholeHeight];
     const [top, height] = [scroller.scrollTop, Math.min(wholeHeight, scroller.clientHeight)];
     const [context, ink] = [freshContext(element, width, height), getComputedStyle(element).color];
-    Object.assign(context, { font: FRAME_FONT, strokeStyle: "#2f6fe0", lineWidth: 2 });
+    Object.assign(context, { font: FRAME_FONT, strokeStyle: "#1746b8", lineWidth: 2 });
     context.translate(0, -top);
     for (const box of boxes) if (box.y + ROW_HEIGHT > top && box.y < top + height) paintBox(context, box, ink);
   };

@@ -1,8 +1,8 @@
 // What the page shows of a comparison.
 
 import { html } from "../dom.js";
-import { amount, bareAmount, signed } from "../format.js";
-import { diffFrames, relativeChange } from "../frames.js";
+import { bareAmount, signed } from "../format.js";
+import { diffFrames, ownChange } from "../frames.js";
 import { makeTree } from "../tree.js";
 import { sumNeighbours } from "./sums.js";
 
@@ -74,11 +74,8 @@ export function diffView({ graph, rows }, onChange) {
   });
 
   /** @param {string} name @param {Change | null} change */
-  const sentence = (name, change) => {
-    if (!change || !(change.before || change.after)) return "";
-    const costs = `${amount(change.before, unit)} → ${amount(change.after, unit)}`;
-    return `${name} ${costs} ${relativeChange(change)}`.trim();
-  };
+  const phrases = (name, change) =>
+    change && (change.before || change.after) ? [`${name}: own change ${ownChange(change, unit)}`] : [];
 
   return {
     cast,
@@ -90,9 +87,7 @@ export function diffView({ graph, rows }, onChange) {
     detail(label) {
       const [before, after] = [sumNeighbours(tree, diff.before, label), sumNeighbours(tree, diff.after, label)];
       return {
-        summary: [sentence("Self", byLabel[label].own), sentence("Total", byLabel[label].total)]
-          .filter(Boolean)
-          .join(" · "),
+        summary: [...phrases("Self", byLabel[label].own), ...phrases("Total", byLabel[label].total)].join(" · "),
         callers: callRows(before[0], after[0]),
         callees: callRows(before[1], after[1]),
         source: null,

@@ -32,6 +32,23 @@ function numberCell(column, label) {
   return cell;
 }
 
+/**
+ * Largest first by a column, with ties settled by the last column. Without one, alphabetically by `texts`.
+ * @param {Rows} rows @param {Column | undefined} column @param {string[]} texts
+ */
+function sortLabels({ labels, columns }, column, texts) {
+  const [keys, tieKeys] = [column, column && columns.at(-1)].map((by) => {
+    const values = new Float64Array(texts.length);
+    if (by) for (const label of labels) values[label] = by.key(label);
+    return values;
+  });
+  /** @type {(left: number, right: number) => number} */
+  const byText = (left, right) => (texts[left] < texts[right] ? -1 : Number(texts[left] > texts[right]));
+  return labels.toSorted(
+    (left, right) => keys[right] - keys[left] || tieKeys[right] - tieKeys[left] || byText(left, right),
+  );
+}
+
 export class FunctionTable {
   #head = html("tr");
   #body = html("tbody");
@@ -83,13 +100,7 @@ export class FunctionTable {
     const headings = [...rows.columns, { title: this.#nameTitle, hint: "" }];
     if (this.#hasBinaries) headings.push({ title: BINARY_COLUMN, hint: "" });
     const column = rows.columns.find(({ title }) => title === sortedBy);
-    const texts = sortedBy === BINARY_COLUMN ? cast.binaries : cast.names;
-    const keys = new Float64Array(cast.names.length);
-    if (column) for (const label of rows.labels) keys[label] = column.key(label);
-    this.#order = rows.labels.toSorted(
-      (left, right) =>
-        keys[right] - keys[left] || (texts[left] < texts[right] ? -1 : Number(texts[left] > texts[right])),
-    );
+    this.#order = sortLabels(rows, column, sortedBy === BINARY_COLUMN ? cast.binaries : cast.names);
     if (this.#isFlipped) this.#order.reverse();
     const direction = Boolean(column) === this.#isFlipped ? "ascending" : "descending";
     this.#head.replaceChildren(

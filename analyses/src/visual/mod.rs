@@ -29,6 +29,7 @@ mod svg;
 mod tree;
 mod units;
 mod weighing;
+mod weight;
 
 pub use colours::Colour;
 pub use difference::{write_diff_flame_graph, write_diff_page};
@@ -38,4 +39,5 @@ pub use labels::{Kind, Label, LabelId, Labels};
 pub use page::{PageOptions, write_page};
 pub use paths::{Direction, Path, Paths};
 pub use tree::{CallTree, Node};
-pub use weighing::{Sampling, Threads, Weight};
+pub use weighing::{Sampling, Threads};
+pub use weight::Weight;

@@ -46,7 +46,8 @@ pub(in crate::visual) fn write_html(
 ) -> io::Result<()> {
     parts.push(serde_json::to_vec(data)?);
     let parts: Vec<String> = parts.par_iter().with_max_len(1).map(|part| pack(part)).collect::<io::Result<_>>()?;
-    let [style, body] = web_files!["page/page.css", "page/body.html"];
+    let style = web_files!["page/timeline.css", "page/tables.css", "page/page.css"].concat();
+    let [body] = web_files!["page/body.html"];
     write!(
         out,
         r#"<!doctype html>

@@ -51,4 +51,5 @@ byId("still").replaceWith(svg("foreignObject", { width: "100%", height: "100%" }
 document.documentElement.removeAttribute("viewBox");
 document.documentElement.classList.add("live");
 liveFlame.draw();
-liveFlame.element.focus();
+// Inside another page, the keyboard stays with that page.
+if (window === window.top) liveFlame.element.focus();

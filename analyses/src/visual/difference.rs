@@ -4,12 +4,14 @@
 //! its place.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use serde::Serialize;
 
 use super::colours::Colour;
 use super::graph::{Cast, Change, DEFAULT_MIN_WIDTH, Graph, Nodes, merging_note, period_at};
+use super::inclusive::{MAX_EDGES, Stacks};
 use super::labels::{Kind, Label, LabelId, Labels};
 use super::page::{Columns, write_html};
 use super::svg::write_svg;
@@ -20,7 +22,7 @@ use crate::profile::{Cost, FunctionKind, Id};
 use crate::text::{count_of, printable};
 
 /// Costs can be fractions, and a tree's widths cannot. Both sides together get this many steps.
-const WHOLE_WIDTH: u64 = 1 << 40;
+const WHOLE_WIDTH: u64 = 1 << 50;
 
 const UNCHANGED: Colour = Colour::hex(0xdddcd9);
 const WORSE: Colour = Colour::hex(0xf4665c);
@@ -32,21 +34,40 @@ const LARGE_CHANGE: f64 = 0.5;
 
 /// Writes the differential flame graph as SVG. Only changes beyond noise are coloured.
 pub fn write_diff_flame_graph(comparison: &Comparison, out: &mut impl Write) -> io::Result<()> {
-    let mut graph = Difference::new(comparison).graph(|_| false);
+    let mut graph = Difference::new(comparison).graph([]);
     graph.notes.splice(..0, notes(comparison));
     write_svg(&graph, out)
 }
 
+#[derive(Serialize)]
+struct Page {
+    title: String,
+    facts: [(&'static str, String); 3],
+    notes: Vec<String>,
+    rows: Vec<ComparedRow>,
+    calls: [Calls; 2],
+    graph: Graph,
+}
+
+#[derive(Serialize)]
+struct ComparedRow {
+    label: u32,
+    own: Change,
+    total: Option<Change>,
+}
+
+#[derive(Serialize)]
+struct Calls {
+    callers: Vec<u32>,
+    callees: Vec<u32>,
+    /// Short, so that equal costs on both sides are equal here.
+    weights: Vec<f32>,
+}
+
 /// Writes the HTML report of a comparison.
 pub fn write_diff_page(comparison: &Comparison, out: &mut impl Write) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct ComparedRow {
-        label: u32,
-        own: Change,
-        total: Option<Change>,
-    }
     let difference = Difference::new(comparison);
-    let graph = difference.graph(|_| true);
+    let graph = difference.graph(difference.labels.entries().map(|(id, _)| id));
     let row = |(row, &label): (&Row, &LabelId)| ComparedRow {
         label: graph.cast.row(label),
         own: change(comparison, &row.self_cost, row.self_cost.verdict),
@@ -61,60 +82,82 @@ pub fn write_diff_page(comparison: &Comparison, out: &mut impl Write) -> io::Res
         ("Total", [comparison.total.before, comparison.total.after].map(|cost| graph.unit.amount(cost)).join(" → ")),
         ("Shared change", format!("{shared} ({low} to {high}) in all functions alike; an own change leaves it out")),
     ];
-    let page = serde_json::json!({
-        "title": graph.title, "facts": facts, "notes": notes(comparison), "graph": graph, "rows": rows,
-    });
-    write_html(&graph.title, &page, Columns::default(), out)
+    let calls = difference.calls(&graph.cast);
+    let page = Page { title: graph.title.clone(), facts, notes: notes(comparison), rows, calls, graph };
+    write_html(&page.title, &page, Columns::default(), out)
 }
 
 fn notes(comparison: &Comparison) -> Vec<String> {
     comparison.notes.iter().map(|note| printable(note).into_owned()).collect()
 }
 
-/// The stacks of all runs in one tree.
+/// One distinct stack of one run.
+struct RunStack {
+    /// Its stretch of [`Difference::steps`].
+    steps: Range<usize>,
+    run: usize,
+    measure: Measure,
+}
+
+/// The stacks of all runs, those before first.
 struct Difference<'a> {
     comparison: &'a Comparison,
     labels: Labels,
     by_row: Vec<LabelId>,
-    tree: CallTree,
-    /// For each run, what ends in each node.
-    own: Vec<Vec<Measure>>,
+    steps: Vec<LabelId>,
+    stacks: Vec<RunStack>,
 }
 
 impl<'a> Difference<'a> {
     fn new(comparison: &'a Comparison) -> Self {
         let mut labels = Labels::default();
         let by_row: Vec<LabelId> = comparison.rows.iter().zip(0..).map(|row| labels.intern(label(row))).collect();
-        let (mut steps, mut paths, mut threads) = (Vec::new(), Vec::new(), HashMap::default());
+        let (mut steps, mut stacks, mut threads) = (Vec::new(), Vec::new(), HashMap::<String, LabelId>::new());
         comparison.for_each_path(|path| {
             let start = steps.len();
             if !path.thread.is_empty() {
-                let known = threads.get(path.thread).copied();
-                let thread = known.unwrap_or_else(|| labels.intern(Label::new(path.thread, Kind::Thread)));
-                known.is_none().then(|| threads.insert(path.thread.to_owned(), thread));
-                steps.push(thread);
+                let new_thread = || labels.intern(Label::new(path.thread, Kind::Thread));
+                steps.push(*threads.entry_ref(path.thread).or_insert_with(new_thread));
             }
             steps.extend(path.is_truncated.then_some(LabelId::TRUNCATED));
             steps.extend(path.rows.iter().rev().map(|&row| by_row[row as usize]));
-            paths.push((start..steps.len(), path.run, path.measure));
+            stacks.push(RunStack { steps: start..steps.len(), run: path.run, measure: path.measure });
         });
-        let steps_per_cost = WHOLE_WIDTH as f64 / (comparison.total.before + comparison.total.after);
-        let weighed = paths.iter().map(|(range, run, measure)| {
-            let runs_of_side = comparison.runs[usize::from(*run >= comparison.runs[0])];
-            let period = (measure.cost / runs_of_side as f64 * steps_per_cost) as u64;
-            (steps[range.clone()].iter().copied(), Cost { samples: measure.samples, period })
-        });
-        let (tree, ends) = CallTree::merge(&labels, weighed, period_at(DEFAULT_MIN_WIDTH, WHOLE_WIDTH));
-        let mut own = vec![vec![Measure::default(); tree.nodes.len()]; comparison.runs.iter().sum()];
-        paths.iter().zip(ends).for_each(|(&(_, run, measure), end)| own[run][end as usize] += measure);
-        Self { comparison, labels, by_row, tree, own }
+        stacks.sort_by_key(|stack| stack.run);
+        Self { comparison, labels, by_row, steps, stacks }
     }
 
-    /// `includes` tells which rows' labels to list though no frame has them.
-    fn graph(&self, includes: impl Fn(&LabelId) -> bool) -> Graph {
-        let Self { comparison, tree, .. } = self;
-        let used = tree.nodes.iter().map(|node| node.label).chain(self.by_row.iter().copied().filter(includes));
-        let mut cast = Cast::new(&self.labels, used);
+    /// The mean cost of a run that one step of width stands for.
+    fn cost_per_step(&self) -> f64 {
+        (self.comparison.total.before + self.comparison.total.after) / WHOLE_WIDTH as f64
+    }
+
+    fn path(&self, stack: &RunStack) -> (impl Iterator<Item = LabelId> + Send + use<'_>, Cost) {
+        let runs = self.comparison.runs;
+        let mean = stack.measure.cost / runs[usize::from(stack.run >= runs[0])] as f64;
+        let cost = Cost { samples: stack.measure.samples, period: (mean / self.cost_per_step()).round() as u64 };
+        (self.steps[stack.steps.clone()].iter().copied(), cost)
+    }
+
+    /// The cost of each call before, and after.
+    fn calls(&self, cast: &Cast) -> [Calls; 2] {
+        let first_after = self.stacks.partition_point(|stack| stack.run < self.comparison.runs[0]);
+        <[_; 2]>::from(self.stacks.split_at(first_after)).map(|side| {
+            let get = |stack: usize| self.path(&side[stack]);
+            let edges = Stacks { labels: &self.labels, count: side.len(), get: &get }.edges(MAX_EDGES);
+            Calls {
+                callers: edges.iter().map(|&((caller, _), _)| cast.row(caller)).collect(),
+                callees: edges.iter().map(|&((_, callee), _)| cast.row(callee)).collect(),
+                weights: edges.iter().map(|&(_, steps)| (steps as f64 * self.cost_per_step()) as f32).collect(),
+            }
+        })
+    }
+
+    /// `listed` are labels for the cast, whether or not a frame has them.
+    fn graph(&self, listed: impl IntoIterator<Item = LabelId>) -> Graph {
+        let (comparison, min_width) = (self.comparison, period_at(DEFAULT_MIN_WIDTH, WHOLE_WIDTH));
+        let (tree, ends) = CallTree::merge(&self.labels, self.stacks.iter().map(|stack| self.path(stack)), min_width);
+        let mut cast = Cast::new(&self.labels, tree.nodes.iter().map(|node| node.label).chain(listed));
         cast.legend = vec![
             ("slower or new", WORSE),
             ("slower in callees", UNCHANGED.towards(WORSE, THROUGH_CALLEES)),
@@ -125,7 +168,7 @@ impl<'a> Difference<'a> {
         Graph {
             title: format!("What changed in {}", printable(&comparison.event)),
             subtitle: printable(&comparison.headline()).into_owned(),
-            notes: merging_note(tree, period_at(DEFAULT_MIN_WIDTH, WHOLE_WIDTH)).into_iter().collect(),
+            notes: merging_note(&tree, min_width).into_iter().collect(),
             unit: match comparison.unit {
                 diff::Unit::Nanoseconds => Unit::Nanoseconds,
                 diff::Unit::Count => Unit::Count("events".into()),
@@ -133,15 +176,17 @@ impl<'a> Difference<'a> {
             },
             is_icicle: false,
             is_reversed: false,
-            nodes: Nodes::new(tree, &cast),
+            nodes: Nodes::new(&tree, &cast),
             cast,
             totals: Vec::new(),
-            changes: Some(self.changes()),
+            changes: Some(self.changes(&tree, &ends)),
         }
     }
 
-    fn changes(&self) -> Vec<Change> {
-        let Self { comparison, tree, .. } = self;
+    fn changes(&self, tree: &CallTree, ends: &[u32]) -> Vec<Change> {
+        let comparison = self.comparison;
+        let mut own_by_run = vec![vec![Measure::default(); tree.nodes.len()]; comparison.runs.iter().sum()];
+        self.stacks.iter().zip(ends).for_each(|(stack, &end)| own_by_run[stack.run][end as usize] += stack.measure);
         let mut row_of = vec![None; self.labels.len()];
         self.by_row.iter().enumerate().for_each(|(row, label)| row_of[label.index()] = Some(row));
         let row = |node: usize| row_of[tree.nodes[node].label.index()];
@@ -149,12 +194,12 @@ impl<'a> Difference<'a> {
             let candidate = |node| Candidate { row: row(node), by_run: runs.iter().map(|run| run[node]).collect() };
             comparison.judge(&(0..tree.nodes.len()).map(candidate).collect::<Vec<_>>())
         };
-        let totals = judge(&self.own.iter().map(|run| tree.sum_up(run.clone())).collect::<Vec<_>>());
+        let totals = judge(&own_by_run.iter().map(|run| tree.sum_up(run.clone())).collect::<Vec<_>>());
         let node_change = |(node, (own, total)): (usize, (&Estimate, &Estimate))| {
             let of_function = row(node).map_or(Verdict::Unclear, |row| comparison.rows[row].self_cost.verdict);
             frame_change(comparison, own, total, of_function)
         };
-        let mut changes: Vec<Change> = judge(&self.own).iter().zip(&totals).enumerate().map(node_change).collect();
+        let mut changes: Vec<Change> = judge(&own_by_run).iter().zip(&totals).enumerate().map(node_change).collect();
         // Only the total is judged with the shared change left in.
         changes[0] = change(comparison, &comparison.total, comparison.total.verdict);
         changes

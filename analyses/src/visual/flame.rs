@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use perfdig_parser::Event;
+
 use super::facts;
 use super::graph::{Cast, DEFAULT_MIN_WIDTH, Graph, Nodes, merging_note, period_at};
 use super::inclusive::Stacks;
@@ -16,8 +18,6 @@ use crate::error::Error;
 use crate::input::Input;
 use crate::profile::{Cost, EventId, Id};
 use crate::text::{count_of, printable};
-
-const OFF_CPU_EVENT: &str = "offcpu-time";
 
 /// How to draw a flame graph.
 #[derive(Clone, Debug)]
@@ -95,7 +95,7 @@ fn subtitle(weighed: &Weighed, events: &[EventId], total: Cost, options: &FlameO
 
 /// The event for CPU time, and that for off-CPU time.
 fn hot_and_cold(weighed: &Weighed) -> Result<Vec<EventId>, Error> {
-    let is_cold = |event: &EventId| weighed.profile.event(*event).name == OFF_CPU_EVENT;
+    let is_cold = |event: &EventId| weighed.profile.event(*event).name == Event::OFF_CPU_TIME;
     let find = |wants_cold: bool| weighed.events.iter().copied().find(|event| is_cold(event) == wants_cold);
     let lacks = |what: &str| Error::Unanswerable(format!("a hot/cold graph needs {what}"));
     Ok(vec![

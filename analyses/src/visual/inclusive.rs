@@ -6,16 +6,18 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::labels::{LabelId, Labels};
-use super::paths::Path;
 use super::tree::CallTree;
 use crate::profile::{Cost, Id};
 
 /// The distinct stacks of a picture. They are made on demand, since there can be millions.
-pub(super) struct Stacks<'a> {
+pub(super) struct Stacks<'a, P> {
     pub labels: &'a Labels,
     pub count: usize,
-    pub get: &'a (dyn Fn(usize) -> (Path<'a>, Cost) + Sync),
+    pub get: &'a (dyn Fn(usize) -> (P, Cost) + Sync),
 }
+
+/// A page lists this many calls at most.
+pub(super) const MAX_EDGES: usize = 200_000;
 
 /// A caller and its callee.
 pub(super) type Edge = (LabelId, LabelId);
@@ -36,10 +38,10 @@ impl Sum {
     }
 }
 
-impl Stacks<'_> {
+impl<P: Iterator<Item = LabelId> + Send> Stacks<'_, P> {
     /// The weight of them all.
     pub fn weight(&self) -> u64 {
-        (0..self.count).map(|stack| (self.get)(stack).1).sum::<Cost>().period
+        (0..self.count).into_par_iter().map(|stack| (self.get)(stack).1).sum::<Cost>().period
     }
 
     /// See [`CallTree::merge`].
@@ -56,8 +58,8 @@ impl Stacks<'_> {
         (0..self.labels.len()).map(total).collect()
     }
 
-    /// The weight of the stacks that hold each edge, heaviest first.
-    pub fn edges(&self) -> Vec<(Edge, u64)> {
+    /// The weight of the stacks that hold each edge, for the `limit` heaviest, in the order of the edges.
+    pub fn edges(&self, limit: usize) -> Vec<(Edge, u64)> {
         let parts = self.fold(HashMap::<Edge, Sum>::default(), |sums, stack, path, cost| {
             path.fold(LabelId::ALL, |caller, callee| {
                 sums.entry((caller, callee)).or_default().add(stack, cost);
@@ -71,11 +73,13 @@ impl Stacks<'_> {
         }
         let mut edges = Vec::from_iter(weights);
         edges.par_sort_unstable_by_key(|&(edge, weight)| (std::cmp::Reverse(weight), edge));
+        edges.truncate(limit);
+        edges.sort_unstable();
         edges
     }
 
     /// Shares the stacks out among the threads, each of which adds to a copy of `empty`.
-    fn fold<T: Clone + Send + Sync>(&self, empty: T, add: impl Fn(&mut T, usize, Path<'_>, Cost) + Sync) -> Vec<T> {
+    fn fold<T: Clone + Send + Sync>(&self, empty: T, add: impl Fn(&mut T, usize, P, Cost) + Sync) -> Vec<T> {
         let add_stack = |mut sums: T, stack: usize| {
             let (path, cost) = (self.get)(stack);
             add(&mut sums, stack, path, cost);

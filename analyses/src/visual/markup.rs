@@ -33,7 +33,7 @@ fn is_outside_xml(c: char) -> bool {
 }
 
 /// Printable text as the content of an element.
-pub(super) fn escape(text: &str) -> Cow<'_, str> {
+pub(crate) fn escape(text: &str) -> Cow<'_, str> {
     if !text.contains(|c| matches!(c, '<' | '>' | '&') || is_outside_xml(c)) {
         return Cow::Borrowed(text);
     }

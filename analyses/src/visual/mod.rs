@@ -21,7 +21,7 @@ mod flame;
 mod graph;
 mod inclusive;
 mod labels;
-mod markup;
+pub(crate) mod markup;
 mod page;
 mod paths;
 pub mod source;

@@ -14,7 +14,7 @@ use crate::profile::{EventId, Id};
 use crate::tally::Group;
 use crate::text::printable;
 use crate::visual::graph::Cast;
-use crate::visual::inclusive::{Edge, Stacks};
+use crate::visual::inclusive::{Edge, MAX_EDGES, Stacks};
 use crate::visual::labels::{LabelId, Labels};
 use crate::visual::paths::Paths;
 use crate::visual::units::Unit;
@@ -23,7 +23,6 @@ use crate::visual::weighing::{Moment, Owner, Weighed};
 /// These keep the file under 20 MB, and a browser's pass over the data to some tens of milliseconds.
 const MAX_NODES: usize = 300_000;
 const MAX_CELLS: usize = 2_000_000;
-const MAX_EDGES: usize = 200_000;
 /// Trees are never made smaller than this to save cells.
 const FEWEST_NODES: usize = 1000;
 
@@ -99,9 +98,7 @@ impl Material<'_> {
         if data.outlines[0].merging.is_some() {
             let totals = stacks[0].totals().into_iter().enumerate().filter(|&(_, total)| total > 0);
             data.totals = totals.map(|(label, total)| (LabelId::from_index(label), total)).collect();
-            data.edges = stacks[0].edges();
-            data.edges.truncate(allowance(MAX_EDGES));
-            data.edges.sort_unstable();
+            data.edges = stacks[0].edges(allowance(MAX_EDGES));
         }
         data
     }

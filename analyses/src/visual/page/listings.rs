@@ -70,14 +70,14 @@ impl Sites {
             (file.0, listing(path, sources.read(binary, path), lines))
         });
         let listings: BTreeMap<u32, Listing> = listings.collect();
-        let missing: Vec<&Listing> = listings.values().filter(|listing| listing.lines.is_empty()).collect();
-        let note = match missing.first() {
+        let missing: Vec<FileId> = sampled.keys().copied().filter(|file| listings[&file.0].lines.is_empty()).collect();
+        let note = match missing.iter().max_by_key(|file| sampled[file].len()) {
             _ if listings.is_empty() => Some("no sampled code has line numbers; build it with -g".into()),
-            Some(first) => Some(format!(
+            Some(busiest) => Some(format!(
                 "no text for {} of {}, such as {}; --source-map OLD=NEW tells where they are",
                 missing.len(),
                 count_of(listings.len() as u64, "source file"),
-                first.path
+                listings[&busiest.0].path
             )),
             None => None,
         };

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::packing::{Column, Columns};
 use crate::visual::graph::{Cast, merging_note};
 use crate::visual::inclusive::Stacks;
+use crate::visual::paths::Path;
 use crate::visual::tree::CallTree;
 
 /// With fewer stacks than this, it is worth trying to keep every frame.
@@ -29,7 +30,7 @@ pub(super) struct PackedOutline {
 
 impl Outline {
     /// Merges ever wider frames until at most `max_nodes` are left.
-    pub fn new(stacks: &Stacks<'_>, max_nodes: usize) -> Self {
+    pub fn new(stacks: &Stacks<'_, Path<'_>>, max_nodes: usize) -> Self {
         let total = stacks.weight();
         let finest = total.div_ceil(FINEST_SHARE).max(1);
         let mut min_width = if stacks.count < FEW_STACKS { 0 } else { finest };

@@ -84,6 +84,19 @@ export class FlameGraph {
     this.#point(undefined);
   }
 
+  /** Scrolls to the widest frame whose label passes `test`, if it is out of sight. @param {(label: number) => boolean} test */
+  reveal(test) {
+    const boxes = this.#rows.flat().filter(({ node }) => node >= 0 && test(this.#frames.tree.labels[node]));
+    if (!boxes.length) return;
+    const top = this.#top(boxes.reduce((widest, box) => (box.width > widest.width ? box : widest)));
+    const { scrollTop, clientHeight } = this.element;
+    if (top < scrollTop || top + ROW_HEIGHT > scrollTop + clientHeight) this.element.scrollTop = top - clientHeight / 2;
+  }
+
+  revealMatch() {
+    this.reveal((label) => Boolean(this.matches?.[label]));
+  }
+
   /** @param {Box} box */
   #top({ depth }) {
     return this.#isIcicle ? depth * ROW_HEIGHT : this.#height - (depth + 1) * ROW_HEIGHT;
@@ -101,7 +114,7 @@ export class FlameGraph {
       x,
       width,
       y: this.#top(box),
-      colour: isMatch ? MATCH_COLOUR : node < 0 ? cast.colours[MERGED] : colour(node),
+      colour: isMatch ? MATCH_COLOUR : node < 0 || this.matches ? cast.colours[MERGED] : colour(node),
       text: node < 0 ? "" : fitName(cast.names[label], width),
       isFaint: this.matches ? !isMatch : label === MERGED || depth < tree.depths[this.#focus],
       isMarked: label === this.marked,

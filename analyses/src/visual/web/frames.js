@@ -54,5 +54,5 @@ export function diffFrames({ cast, unit, nodes }, changes, tree, onChoice) {
   const control = html("span", {}, html("span", { class: "muted" }, "Widths "), sides);
   /** @returns {Frames} */
   const frames = () => ({ cast, tree, weights: widths[side], colour: (node) => changes[node].colour, describe });
-  return { control, frames, before: widths[1], after: widths[2] };
+  return { control, frames };
 }

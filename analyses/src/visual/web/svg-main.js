@@ -30,6 +30,7 @@ function liveGraph(graph) {
     flame.matches = search.matches(cast);
     search.showShare(flame.frames, flame.matches);
     flame.draw();
+    flame.revealMatch();
   };
   const diff = changes && diffFrames(graph, changes, tree, refresh);
   const frames = diff?.frames() ?? plainFrames(graph, tree);

@@ -124,7 +124,7 @@
  * @typedef {{sites: [label: number, file: number, line: number][][] | null, files: Record<number, Listing>}} Source
  * @typedef {Heading & Source & {cast: Cast, events: PackedEvent[]}} ProfilePage
  * @typedef {{label: number, own: Change, total: Change | null}} ComparedRow
- * @typedef {Heading & {graph: Graph, rows: ComparedRow[]}} DiffPage
+ * @typedef {Heading & {graph: Graph, rows: ComparedRow[], calls: Edges[]}} DiffPage
  */
 
 /**

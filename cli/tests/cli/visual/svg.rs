@@ -131,5 +131,6 @@ fn a_differential_graph_colours_real_changes_and_keeps_vanished_code() {
     let first = browser.rows("#functions tbody tr").remove(0);
     assert_eq!((first[0].as_str(), first[5].as_str()), ("slower", "find_page"));
     assert!(browser.text("#headline").contains("find_page"));
-    assert!(browser.rows(".calls tbody tr")[0][0].starts_with('+'));
+    // Its only caller accounts for all of its change.
+    assert_eq!(browser.rows(".calls tbody tr"), [[first[4].as_str(), "count_requests"]]);
 }

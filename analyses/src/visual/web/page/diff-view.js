@@ -4,7 +4,7 @@ import { html } from "../dom.js";
 import { bareAmount, signed } from "../format.js";
 import { diffFrames, ownChange } from "../frames.js";
 import { makeTree } from "../tree.js";
-import { sumNeighbours } from "./sums.js";
+import { wholeCalls } from "./sums.js";
 
 /** @import {Change, Column, DiffPage, Rows, Unit, View} from "../types.js" */
 
@@ -30,7 +30,7 @@ function changeColumns(costs, unit, hint) {
 }
 
 /** @param {DiffPage} page @param {() => void} onChange @returns {View} */
-export function diffView({ graph, rows }, onChange) {
+export function diffView({ graph, rows, calls }, onChange) {
   const { cast, unit, nodes } = graph;
   const tree = makeTree(nodes.depths, nodes.labels);
   const diff = diffFrames(graph, graph.changes ?? [], tree, onChange);
@@ -69,13 +69,13 @@ export function diffView({ graph, rows }, onChange) {
     columns: changeColumns(
       (label) => ({ before: before.get(label) ?? 0, after: after.get(label) ?? 0 }),
       unit,
-      "Samples that hold this call, outside merged frames",
+      "Samples that hold this call",
     ).slice(0, 1),
   });
 
   /** @param {string} name @param {Change | null} change */
   const phrases = (name, change) =>
-    change && (change.before || change.after) ? [`${name}: own change ${ownChange(change, unit)}`] : [];
+    change && (change.before || change.after) ? [`${name} ${ownChange(change, unit)}`] : [];
 
   return {
     cast,
@@ -85,9 +85,12 @@ export function diffView({ graph, rows }, onChange) {
     frames: diff.frames,
     functions: () => ({ labels: rows.map(({ label }) => label), columns }),
     detail(label) {
-      const [before, after] = [sumNeighbours(tree, diff.before, label), sumNeighbours(tree, diff.after, label)];
+      const [before, after] = calls.map((edges) => wholeCalls(edges, label));
       return {
-        summary: [...phrases("Self", byLabel[label].own), ...phrases("Total", byLabel[label].total)].join(" · "),
+        summary: [
+          ...phrases("own change of Self", byLabel[label].own),
+          ...phrases("own change of Total", byLabel[label].total),
+        ].join(" · "),
         callers: callRows(before[0], after[0]),
         callees: callRows(before[1], after[1]),
         source: null,

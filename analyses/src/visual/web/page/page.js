@@ -12,12 +12,15 @@ import { FunctionTable, isFunction } from "./table.js";
 export class Page {
   #view;
   #flame;
-  #table = new FunctionTable((label) => this.#choose(label));
-  #detail = new Detail(byId("detail"), (label) => this.#choose(label));
+  #table = new FunctionTable((label) => this.#chooseAndReveal(label));
+  #detail = new Detail(byId("detail"), (label) => this.#chooseAndReveal(label));
   /** The function that the user chose. Until then the detail follows the table's first row. */
   #chosen = -1;
   #expand = button("Expand", () => this.#toggleExpansion(), { id: "expand", "aria-pressed": "false" });
-  search = new Search(() => this.refresh());
+  search = new Search(() => {
+    this.refresh();
+    this.#flame.revealMatch();
+  });
 
   /** @param {View} view */
   constructor(view) {
@@ -56,6 +59,12 @@ export class Page {
   #choose(label) {
     if (isFunction(this.#view.cast, label)) this.#chosen = label;
     this.#showChosen();
+  }
+
+  /** @param {number} label */
+  #chooseAndReveal(label) {
+    this.#choose(label);
+    this.#flame.reveal((other) => other === label);
   }
 
   #showChosen() {

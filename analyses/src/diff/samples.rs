@@ -1,6 +1,7 @@
 //! The samples of each run, kept small and in order, since they are grouped only once all runs are known.
 
 use foldhash::HashSet;
+use perfdig_parser::Header;
 use rayon::prelude::*;
 
 use super::StackUse;
@@ -14,6 +15,12 @@ use crate::input::Input;
 use crate::needs::{Needs, Unnamed};
 use crate::profile::{Batch, Cost, EventId, FrameId, Id, NameId, Profile, Sample, StackId};
 use crate::tally::Tally;
+
+/// Each of these is a few tens of thousands of stacks or more, which fix Children to half a percent of the total.
+const ENOUGH_CHAIN_BYTES: u64 = 32 << 20;
+const ENOUGH_DUMP_BYTES: u64 = 512 << 20;
+/// The size is what a header claims, which may be damaged.
+const LONGEST_STRIDE: u64 = 256;
 
 /// What a comparison needs of a sample.
 #[derive(Clone, Copy)]
@@ -45,9 +52,18 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub fn new(name: String, input: Input, needs: &Needs, _stacks: StackUse) -> Result<Self, Error> {
+    pub fn new(name: String, input: Input, needs: &Needs, stacks: StackUse) -> Result<Self, Error> {
+        let tests_stacks = input.filter.focus.is_some() || input.filter.ignore.is_some();
+        let stack_stride = if stacks == StackUse::Enough && !tests_stacks { stride_for(input.header()) } else { 1 };
+        let needs = &Needs { stack_stride, ..needs.clone() };
         let (unnamed, mut hits) = (input.unnamed, Vec::new());
-        let hit = |Sample { period, frame, name, event, stack, .. }| Hit { period, frame, name, event, stack };
+        let hit = |Sample { period, frame, name, event, stack, time, .. }| Hit {
+            period,
+            frame,
+            name,
+            event,
+            stack: if needs.wants_stack_at(time) { stack } else { UNREAD },
+        };
         let profile = input.load(needs, |_, batches| {
             hits.par_extend(batches.par_iter().map(|batch: &Batch| batch.samples.iter().map(hit).collect::<Vec<_>>()));
             Ok(())
@@ -56,13 +72,25 @@ impl Loaded {
             Error::Unanswerable(reason) => Error::Unanswerable(format!("{name}: {reason}")),
             other => other,
         };
-        Ok(Self { profile: profile.map_err(name_the_input)?, name, unnamed, hits })
+        let mut profile = profile.map_err(name_the_input)?;
+        // The note on cut-off stacks gives their share of all samples.
+        profile.totals.stack_ends.iter_mut().for_each(|count| *count *= u64::from(stack_stride));
+        Ok(Self { profile, name, unnamed, hits })
     }
 
     /// Whether it is folded stacks, which have no event, binaries or order in time.
     pub fn is_folded(&self) -> bool {
         self.profile.header.events.iter().any(folded::stacks_include_thread)
     }
+}
+
+/// One stack in this many is read. Reading stacks takes time in proportion to their bytes.
+fn stride_for(header: &Header) -> u32 {
+    let ratio = header.features.compression.as_ref().map_or(1, |compression| compression.ratio.max(1));
+    let bytes = header.data_section.1.saturating_mul(ratio.into());
+    let has_dumps = header.events.iter().any(|event| event.attr.has_stack_dumps());
+    let enough = if has_dumps { ENOUGH_DUMP_BYTES } else { ENOUGH_CHAIN_BYTES };
+    (bytes / enough).clamp(1, LONGEST_STRIDE) as u32
 }
 
 /// One run's samples of the compared event.

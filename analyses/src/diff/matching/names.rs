@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// Patterns, and what takes their place. They are applied in order.
-const FUNCTION_RULES: [(&str, &str); 10] = [
+const FUNCTION_RULES: [(&str, &str); 11] = [
     // The marks of the FlameGraph scripts for kernel, JIT, inlined and waker frames.
     (r"_\[[kjiw]\]$", ""),
     // The copies and pieces that compilers make of a function, as symbol tables and demanglers spell them.
@@ -21,6 +21,8 @@ const FUNCTION_RULES: [(&str, &str); 10] = [
     // V8's tiers. A function that has a name also loses its position, which any edit above it moves.
     (r"^(JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[*~^+]?'?", "JS:"),
     (r"^(JS:[^ ].* .*?)(:[0-9]+){1,2}$|(-[0-9]+)?-(liftoff|turbofan)$", "$1"),
+    // The folders of scripts, which differ between checkouts.
+    (r"^(JS:.* )[^ ]*/|^(py::[^:]*:).*/", "$1$2"),
     // .NET's tiers.
     (r"(?-u)\[(\w*Tier[01]\w*|\w*Jitted|Optimized|Instrumented\w*|PreJIT|ReadyToRun)\]$", ""),
     // The JVM's lambda classes.
@@ -66,9 +68,10 @@ mod tests {
             ("<app[1a2b3c4d5e6f7a8b]::Parser>::run", "<app::Parser>::run"),
             ("memcpy@@GLIBC_2.14", "memcpy"),
             ("schedule_[k]", "schedule"),
-            ("JS:*parse /srv/app.js:10:15", "JS:parse /srv/app.js"),
-            ("LazyCompile:~parse /srv/app.js:12", "JS:parse /srv/app.js"),
-            ("JS:^ /srv/app.js:10:15", "JS: /srv/app.js:10:15"),
+            ("JS:*parse /srv/app.js:10:15", "JS:parse app.js"),
+            ("LazyCompile:~parse /srv/app.js:12", "JS:parse app.js"),
+            ("JS:^ /srv/app.js:10:15", "JS: app.js:10:15"),
+            ("py::parse:/srv/app.py", "py::parse:app.py"),
             ("void [App] Program::Run()[OptimizedTier1]", "void [App] Program::Run()"),
             ("void [App] Program::Run()[QuickJitted]", "void [App] Program::Run()"),
             ("App$$Lambda$14/0x0000000800c03000.run", "App$$Lambda.run"),

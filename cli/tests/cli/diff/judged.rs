@@ -53,6 +53,24 @@ fn a_change_spread_over_many_callees_is_named_once_but_moved_work_is_not() {
 }
 
 #[test]
+fn a_large_recording_gives_exact_self_costs_and_estimated_children() {
+    let sandbox = Sandbox::new();
+    for (name, more) in [("a", 1), ("b", 3000)] {
+        let mut recorder = Run::like_base(2.0, &[("main;store;compress", more)]).recorder(&sandbox);
+        // The size goes by the ratio in the header, which makes this small file count as large.
+        recorder = recorder.compressed(81, 50_000);
+        recorder.features.insert(27, recorder.fields().u32(0).u32(1).u32(1).u32(4000).u32(1 << 20).bytes);
+        sandbox.write(name, recorder.file());
+    }
+    let (estimated, exact) = (json(&sandbox, "a b"), json(&sandbox, "a b --children"));
+    assert!(estimated["notes"].to_string().contains("estimated from one stack in"), "{}", estimated["notes"]);
+    assert_eq!([&estimated["rows"][0]["change"], &row(&exact, "store")["children"]["change"]], [2_999_000; 2]);
+    let interval = &row(&estimated, "store")["children"]["interval"];
+    assert!(interval[0].as_f64() < Some(2_999_000.0) && interval[1].as_f64() > Some(2_999_000.0), "{interval}");
+    assert_eq!(estimated["rows"][0]["paths"][0]["calls"], json!(["main", "store", "compress"]));
+}
+
+#[test]
 fn the_gate_needs_confidence_and_covers_the_total_and_each_function() {
     let doubled = pair(Run::of(&BASE), Run::like_base(2.0, &[]));
     assert_eq!(findings(&json(&doubled, "a b")), [""; 0]);

@@ -9,8 +9,8 @@ use perfdig_symbolizer::unwind::{StackEnd, Unwinder};
 
 use super::callchain::{StackBuilder, space_of};
 use super::frames::{FrameCache, FrameFinder, FrameTable, NewFrames};
-use super::replay::{Context, Share};
-use crate::needs::Needs;
+use super::replay::{Context, Pending, Share};
+use crate::needs::{Needs, StackNeed};
 use crate::profile::{
     Batch, Branch, FrameId, Profile, Sample, SampleColumns, SampleDetail, StackHash, StackId, Stacks,
 };
@@ -57,6 +57,13 @@ impl Worker {
             let record = run.record(pending.record as usize);
             (space_of(machine, &pending.context, record.mode(), record.mode()), record.mode(), record.ip)
         }));
+        if needs_extras || (needs.stacks != StackNeed::None && needs.stack_stride <= 1) {
+            // Asking for each record's first bytes in one short loop lets the processor fetch them together.
+            let touch = |pending: &Pending| {
+                run.record(pending.record as usize).body.iter().step_by(64).take(3).fold(0, |sum, byte| sum ^ byte)
+            };
+            std::hint::black_box(share.samples.iter().map(touch).fold(0, |sum, byte| sum ^ byte));
+        }
         for (row, (pending, frame)) in share.samples.iter().zip(sampled).enumerate() {
             let record = run.record(pending.record as usize);
             let (context, mode) = (&pending.context, record.mode());

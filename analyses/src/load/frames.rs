@@ -1,9 +1,12 @@
 //! Finds the id of each address, and adds the frames, mappings and binaries that are new.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use perfdig_parser::{CpuMode, Header};
 use perfdig_symbolizer::{self as symbolizer, BinaryKind, Machine, Space};
 
@@ -13,6 +16,8 @@ use crate::profile::{Binary, BinaryId, Frame, FrameId, Id, Mapping, MappingId, O
 const NEW: u32 = 1 << 31;
 const UNMAPPED: u32 = u32::MAX;
 const CACHE_BITS: u32 = 15;
+/// Room for one draft's new frames, which spares their table most of its growing.
+const USUAL_NEW_FRAMES: usize = 1500;
 const REGION_BITS: u32 = 9;
 /// Addresses this close share a place in the cache of regions.
 const REGION_GRAIN_BITS: u32 = 19;
@@ -30,15 +35,34 @@ pub(super) struct FrameKey {
 impl std::hash::Hash for FrameKey {
     #[inline]
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        state.write_u64(self.address);
-        state.write_u64(u64::from(self.mapping) << 1 | u64::from(self.is_return_address));
+        state.write_u64(
+            self.address ^ u64::from(self.mapping).rotate_right(24) ^ u64::from(self.is_return_address) << 63,
+        );
+    }
+}
+
+/// A frame's id, with the part of its key that tells it from the others in its mapping.
+struct Known {
+    address: u64,
+    frame: FrameId,
+    mode: CpuMode,
+    is_return_address: bool,
+}
+
+impl Known {
+    #[inline]
+    fn is(&self, key: &FrameKey) -> bool {
+        (self.address, self.mode, self.is_return_address) == (key.address, key.mode, key.is_return_address)
     }
 }
 
 /// The ids given out so far.
 #[derive(Default)]
 pub(super) struct FrameTable {
-    frames: HashMap<FrameKey, FrameId>,
+    /// A table for the addresses in no mapping, then one for each mapping. A short-lived process thus works on a few
+    /// small tables that stay in the cache, and does not slow down the rest.
+    frames: Vec<HashTable<Known>>,
+    hasher: RandomState,
     /// By the machine's indices, which also cover what no sample hit. The default id means not yet added.
     mappings: Vec<MappingId>,
     binaries: Vec<BinaryId>,
@@ -46,10 +70,24 @@ pub(super) struct FrameTable {
 
 impl FrameTable {
     pub fn add(&mut self, key: FrameKey, machine: &Machine, profile: &mut Profile) -> FrameId {
+        if let Some(frame) = self.get(&key) {
+            return frame;
+        }
         let mapping = self.mapping(key.mapping, machine, profile);
         let FrameKey { address, mode, is_return_address, .. } = key;
-        let frame = || profile.frames.push(Frame { address, mapping, mode, is_return_address, ..Frame::default() });
-        *self.frames.entry(key).or_insert_with(frame)
+        let frame = profile.frames.push(Frame { address, mapping, mode, is_return_address, ..Frame::default() });
+        self.frames.resize_with(machine.mappings().len() + 1, HashTable::new);
+        let (known, hash) =
+            (Known { address, frame, mode, is_return_address }, |address: u64| self.hasher.hash_one(address));
+        self.frames[key.mapping.wrapping_add(1) as usize]
+            .insert_unique(hash(address), known, |known| hash(known.address));
+        frame
+    }
+
+    #[inline]
+    fn get(&self, key: &FrameKey) -> Option<FrameId> {
+        let table = self.frames.get(key.mapping.wrapping_add(1) as usize)?;
+        table.find(self.hasher.hash_one(key.address), |known| known.is(key)).map(|known| known.frame)
     }
 
     fn mapping(&mut self, index: u32, machine: &Machine, profile: &mut Profile) -> MappingId {
@@ -117,7 +155,12 @@ pub(super) struct FrameFinder<'run> {
 
 impl<'run> FrameFinder<'run> {
     pub fn new(table: &'run FrameTable, cache: &'run mut FrameCache) -> Self {
-        Self { table, cache, new: HashMap::default(), new_keys: Vec::new() }
+        Self {
+            table,
+            cache,
+            new: HashMap::with_capacity_and_hasher(USUAL_NEW_FRAMES, RandomState::default()),
+            new_keys: Vec::new(),
+        }
     }
 
     #[inline]
@@ -149,8 +192,7 @@ impl<'run> FrameFinder<'run> {
             is_return_address: false,
         };
         let keys: Vec<FrameKey> = sampled.map(key).collect();
-        let mut frames: Vec<FrameId> =
-            keys.iter().map(|key| *self.table.frames.get(key).unwrap_or(&FrameId(NEW))).collect();
+        let mut frames: Vec<FrameId> = keys.iter().map(|key| self.table.get(key).unwrap_or(FrameId(NEW))).collect();
         frames
             .iter_mut()
             .zip(keys)
@@ -161,7 +203,7 @@ impl<'run> FrameFinder<'run> {
 
     fn search(&mut self, space: Space<'_>, mode: CpuMode, address: u64, is_return_address: bool) -> FrameId {
         let key = FrameKey { address, mapping: self.mapping(space, address), mode, is_return_address };
-        self.table.frames.get(&key).copied().unwrap_or_else(|| self.stand_in(key))
+        self.table.get(&key).unwrap_or_else(|| self.stand_in(key))
     }
 
     fn stand_in(&mut self, key: FrameKey) -> FrameId {

@@ -36,7 +36,7 @@ use crate::needs::{Needs, StackNeed, Unnamed};
 use crate::profile::{Batch, EventTotals, Profile, Stacks};
 
 /// How many runs the reader may get ahead, so that it has work while symbols load.
-const READ_AHEAD: usize = 3;
+const READ_AHEAD: usize = 2;
 
 /// A `perf.data` in any container.
 pub(crate) struct Recording {

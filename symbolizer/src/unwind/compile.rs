@@ -16,8 +16,9 @@ use crate::jit::JitFunction;
 /// The code at an entry point is no longer than this. The dynamic linker's often has neither table nor symbol.
 const ENTRY_CODE_LENGTH: u64 = 160;
 
-/// Assembly in C libraries that calls a thread's first function, and may have no table to say so.
-const THREAD_STARTS: [&str; 6] = ["_start", "_start_c", "clone", "__clone", "clone3", "__clone3"];
+/// Assembly in C libraries that calls the first function of a thread or coroutine, and may have no table to say so.
+const THREAD_STARTS: [&str; 8] =
+    ["_start", "_start_c", "clone", "__clone", "clone3", "__clone3", "makecontext", "__makecontext"];
 
 /// Parts of the names that linkers give to the jumps that they add among functions.
 const LINKER_STUBS: [&str; 5] = [".plt_call.", ".plt_branch.", ".long_branch.", "_veneer", "Thunk_"];
@@ -43,7 +44,10 @@ pub(super) struct Site<'run> {
 impl Site<'_> {
     pub fn rule(&self, scratch: &mut Scratch) -> Rule {
         let identity = self.binary.identity();
-        match (&identity.kind, self.binary.unwind_tables()) {
+        // perf can list the 64-bit vdso for a 32-bit process.
+        let tables =
+            self.binary.unwind_tables().filter(|it| it.image.architecture.machine == self.architecture.machine);
+        match (&identity.kind, tables) {
             (_, Some(tables)) => self.in_file(tables, scratch).unwrap_or(Rule::NotCode),
             (BinaryKind::JitDump { .. }, _) => {
                 let function = self.binary.jit_code().and_then(|jit| jit.function(self.place.offset));
@@ -61,8 +65,7 @@ impl Site<'_> {
     fn in_file(&self, tables: &UnwindTables, scratch: &mut Scratch) -> Option<Rule> {
         let image = &tables.image;
         let LinkAddress(address) = self.binary.link_address(self.place)?;
-        let (code, position) =
-            image.code_at(address).filter(|_| image.architecture.machine == self.architecture.machine)?;
+        let (code, position) = image.code_at(address)?;
         // The tables that vdsos have for their trampolines are mostly wrong.
         let is_vdso = self.binary.identity().kind == BinaryKind::Vdso;
         let mut rule = is_vdso.then(|| self.signal_trampoline(code, position)).flatten();
@@ -75,6 +78,12 @@ impl Site<'_> {
         rule = rule.or_else(|| self.is_at_entry(tables, address).then_some(Rule::End(StackEnd::Root)));
         Some(rule.unwrap_or_else(|| match self.name() {
             Some(name) if THREAD_STARTS.contains(&&*name) && !self.is_interrupted => Rule::End(StackEnd::Root),
+            // No call returns to a function's first instruction: `makecontext` and its kin put that address there.
+            None if !self.is_interrupted
+                && tables.nearest_extent(address.saturating_add(1)).is_some_and(|next| next.start > address) =>
+            {
+                Rule::End(StackEnd::Root)
+            }
             Some(name) if LINKER_STUBS.iter().any(|part| name.contains(part)) => self.frameless(0),
             _ => self.without_table(&code[position..]),
         }))

@@ -17,10 +17,6 @@ const MAX_FRAME_SIZE: u64 = 16 << 20;
 /// The kernel also ends a dump at a page that is not in memory, which a large frame can leave untouched.
 const SMALLEST_PAGE: u64 = 4096;
 
-/// The bytes that hold the first few frames, which change most from sample to sample.
-const LEAF_END: usize = 512;
-const CACHE_LINE: usize = 64;
-
 /// A value, or why the stack ends if it is needed.
 pub(super) type Known = Result<u64, StackEnd>;
 
@@ -39,16 +35,6 @@ impl Dump<'_> {
     pub fn word(&self, address: u64, architecture: &Architecture) -> Known {
         let bytes = usize::try_from(address.wrapping_sub(self.start)).ok().and_then(|offset| self.bytes.get(offset..));
         bytes.and_then(|bytes| architecture.read_word(bytes)).ok_or_else(|| self.why_not(address))
-    }
-
-    /// Reads the start of the dump and the words at `addresses`, only to bring them into the processor's cache.
-    ///
-    /// Each step of a walk waits for memory that the step before it found. These reads all wait at once.
-    #[inline]
-    pub fn warm(&self, addresses: impl Iterator<Item = u64>) {
-        let offsets =
-            (0..LEAF_END).step_by(CACHE_LINE).chain(addresses.map(|address| address.wrapping_sub(self.start) as usize));
-        std::hint::black_box(offsets.fold(0, |sum, offset| sum ^ self.bytes.get(offset).unwrap_or(&0)));
     }
 
     #[cold]

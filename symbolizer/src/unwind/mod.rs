@@ -12,6 +12,7 @@ mod end;
 mod exidx;
 mod image;
 mod memory;
+mod prefetch;
 mod rule;
 mod tables;
 mod walk;
@@ -23,6 +24,7 @@ use self::architecture::{ARCHITECTURES, Architecture};
 use self::cache::{Process, RuleCache};
 pub use self::end::StackEnd;
 use self::memory::{Dump, sampled};
+use self::prefetch::Prefetcher;
 use self::rule::{Recovery, Rule};
 pub use self::tables::UnwindTables;
 use self::walk::{OtherRegisters, Walk};
@@ -47,7 +49,7 @@ pub struct Unwinder {
     candidates: Vec<&'static Architecture>,
     is_kernel_known: bool,
     /// Made on first use, since most recordings have no dumps.
-    state: Option<Box<(RuleCache, OtherRegisters)>>,
+    state: Option<Box<(RuleCache, OtherRegisters, Prefetcher)>>,
 }
 
 impl Unwinder {
@@ -79,8 +81,8 @@ impl Unwinder {
             return StackEnd::Corrupt;
         };
         let dump = Dump { start: sp, bytes: dump, is_full: dump_is_full, is_left_behind: false };
-        let (cache, others) = &mut **self.state.get_or_insert_default();
-        Walk { process: Process { space, architecture }, registers, dump, cache, others }.run(pc, addresses)
+        let (cache, others, prefetcher) = &mut **self.state.get_or_insert_default();
+        Walk { process: Process { space, architecture }, registers, dump, cache, others, prefetcher }.run(pc, addresses)
     }
 
     /// On aarch64, the return address of the function at `leaf`, if the link register is known to still hold it.

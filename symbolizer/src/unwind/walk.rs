@@ -8,10 +8,14 @@ use perfdig_parser::sample::Registers;
 use super::StackEnd;
 use super::cache::{Compiled, Process, RuleCache, RuleId};
 use super::memory::{Dump, Evaluator, Known, RegisterFile, sampled};
+use super::prefetch::Prefetcher;
 use super::rule::{Cfa, Recovery, Row, Rule, Shortcut};
 
 /// More than fit in the largest dump, so only a corrupt table gets here.
 const MAX_DEPTH: usize = 1 << 14;
+
+/// A frame pointer further away than this is not that of a function in the vdso, but one that a caller left.
+const MAX_VDSO_FRAME: u64 = 256;
 
 /// How a frame was reached, which decides what is known of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,6 +81,7 @@ pub(super) struct Walk<'work> {
     pub dump: Dump<'work>,
     pub cache: &'work mut RuleCache,
     pub others: &'work mut OtherRegisters,
+    pub prefetcher: &'work mut Prefetcher,
 }
 
 impl Walk<'_> {
@@ -91,8 +96,7 @@ impl Walk<'_> {
         let register = |register| sampled(self.registers, register, architecture);
         let (fp, link) = (register(architecture.fp), architecture.link.map_or(Err(StackEnd::Corrupt), register));
         let mut frame = Frame { pc, sp: self.dump.start, fp, link, reached: Reached::Interrupted };
-        // A thread's outer frames are mostly where they were in the last sample.
-        self.dump.warm(self.others.skipped.iter().map(|&(_, cfa)| cfa.wrapping_sub(1)));
+        self.prefetcher.begin(&self.dump);
         self.others.restart(Origin::Sample);
         // A stack is seldom far below the top of the address space, so it shows which bits can be a signature.
         let signed_mask = u64::MAX.unbounded_shr((frame.sp | pc | 1 << 38).leading_zeros());
@@ -100,18 +104,18 @@ impl Walk<'_> {
         let mut compiled = self.rule_of(&frame);
         addresses.push(pc);
         for _ in 1..MAX_DEPTH {
-            let caller = match compiled.shortcut {
+            match compiled.shortcut {
                 Some(shortcut) if self.knows_base(&frame, shortcut) => {
-                    self.take_shortcut(&frame, shortcut, compiled.id)
+                    self.take_shortcut(&mut frame, shortcut, compiled.id)?
                 }
-                _ => self.follow_rule(frame, compiled.id),
-            }?;
-            let callee = compiled.id;
-            frame = Frame { pc: caller.pc & mask, ..caller };
+                _ => frame = self.follow_rule(frame, compiled.id)?,
+            }
+            let (callee, signed) = (compiled.id, frame.pc);
+            frame.pc &= mask;
             compiled = self.rule_of(&frame);
             if compiled.id == RuleId::NOT_CODE {
-                (frame, compiled) =
-                    self.with_other_signature(caller).ok_or_else(|| self.why_no_caller(callee, caller.pc))?;
+                let retried = self.with_other_signature(Frame { pc: signed, ..frame });
+                (frame, compiled) = retried.ok_or_else(|| self.why_no_caller(callee, signed))?;
             }
             // No call leads to a signal trampoline, so there is none to step back into.
             let is_trampoline = compiled.shortcut.is_none()
@@ -155,24 +159,28 @@ impl Walk<'_> {
         frame.reached != Reached::FramePointer || self.process.architecture.frame_record_is_on_top
     }
 
+    /// Turns `frame` into its caller.
     #[inline]
-    fn take_shortcut(&mut self, frame: &Frame, shortcut: Shortcut, id: RuleId) -> Result<Frame, StackEnd> {
+    fn take_shortcut(&mut self, frame: &mut Frame, shortcut: Shortcut, id: RuleId) -> Result<(), StackEnd> {
         let architecture = self.process.architecture;
         let base = if shortcut.cfa_is_from_fp { frame.fp? } else { frame.sp };
         let cfa = base.wrapping_add_signed(shortcut.cfa_offset.into());
         let slot = |offset: NonZeroI16| cfa.wrapping_add_signed(offset.get().into());
         let sp = cfa.wrapping_sub(architecture.cfa_above_sp);
         check_progress(frame, sp)?;
-        let pc = match shortcut.return_address {
-            Some(offset) => self
-                .dump
-                .word(slot(offset), architecture)
-                .or_else(|_| self.dump.saved(slot(offset), frame.link, architecture))?,
+        frame.pc = match shortcut.return_address.map(slot) {
+            Some(address) => {
+                self.prefetcher.note(address);
+                self.dump.saved(address, frame.link, architecture)?
+            }
             None => frame.link?,
         };
-        let fp = shortcut.fp.map_or(frame.fp, |offset| self.dump.saved(slot(offset), frame.fp, architecture));
+        if let Some(offset) = shortcut.fp {
+            frame.fp = self.dump.saved(slot(offset), frame.fp, architecture);
+        }
+        (frame.sp, frame.link, frame.reached) = (sp, Err(StackEnd::Corrupt), Reached::Table);
         self.others.skipped.push((id, cfa));
-        Ok(Frame { pc, sp, fp, link: Err(StackEnd::Corrupt), reached: Reached::Table })
+        Ok(())
     }
 
     #[inline(never)]
@@ -272,11 +280,11 @@ impl Walk<'_> {
         self.others.restart(Origin::Nothing);
         let record = fp.wrapping_add_signed(offset * word as i64);
         let read = |address| self.dump.word(address, architecture);
-        let saved_pc = if record >= frame.sp && record.is_multiple_of(word) {
-            read(record.wrapping_add(word))
-        } else {
-            Err(implausible)
-        };
+        let reach = if implausible == StackEnd::MissingBinary { MAX_VDSO_FRAME } else { u64::MAX };
+        let is_near = record.checked_sub(frame.sp).is_some_and(|distance| distance <= reach);
+        let saved_pc =
+            if is_near && record.is_multiple_of(word) { read(record.wrapping_add(word)) } else { Err(implausible) };
+        self.prefetcher.note(record);
         let caller = Frame { link: Err(implausible), reached: Reached::FramePointer, ..*frame };
         if let Some(pc) = self.unsaved_caller(frame, saved_pc) {
             return Ok(Frame { pc, ..caller });

@@ -54,6 +54,8 @@ impl Site<'_> {
                 function.map_or(Rule::NotCode, |function| self.in_jit_dump(&function, scratch))
             }
             (BinaryKind::Anonymous, _) => Rule::NotCode,
+            // i386's vdso also makes system calls, with an argument where the frame pointer would be.
+            (BinaryKind::Vdso, _) if self.architecture.machine == elf::EM_386 => Rule::End(StackEnd::MissingBinary),
             // The kernel builds the vdso with frame pointers. Nothing says that any other missing file has them.
             (BinaryKind::Vdso, _) => Rule::FramePointer(StackEnd::MissingBinary),
             (BinaryKind::File, _) if self.binary.code_file().is_some() => Rule::End(StackEnd::NoUnwindTable),

@@ -14,6 +14,7 @@ const MAP_HUGETLB: u32 = 0x40000;
 const HOST_KERNEL: &[u8] = b"[kernel.kallsyms]";
 const GUEST_KERNEL: &[u8] = b"[guest.kernel.kallsyms";
 const VDSO: &[u8] = b"[vdso]";
+const VDSO_32: &[u8] = b"[vdso32]";
 
 pub(super) struct Binaries {
     places: Arc<Places>,
@@ -69,9 +70,14 @@ impl Binaries {
         let mut identity = plain(BinaryKind::File, map.path);
         if map.path == VDSO {
             identity.kind = BinaryKind::Vdso;
-            // A 32-bit process on a 64-bit kernel gets another image, which perf lists under another name.
-            if map.start < 1 << 32 && self.listed_id(b"[vdso32]", false, header).is_some() {
-                identity.path = b"[vdso32]".to_vec();
+            // A 32-bit process on a 64-bit kernel gets another image, which perf lists under another name or not at all.
+            let has_64_bit_kernel =
+                header.features.arch.as_ref().is_some_and(|arch| arch.contains("64") || arch == "s390x");
+            if map.start < 1 << 32 && has_64_bit_kernel {
+                if self.listed_id(VDSO_32, false, header).is_none() {
+                    return plain(BinaryKind::Anonymous, VDSO);
+                }
+                identity.path = VDSO_32.to_vec();
             }
         }
         identity.build_id = map.build_id.or_else(|| self.listed_id(&identity.path, false, header));

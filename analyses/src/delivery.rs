@@ -6,11 +6,13 @@ use rayon::prelude::*;
 use crate::error::Error;
 use crate::filter::{Filter, Matcher, Verdict};
 use crate::profile::{Batch, Cost, EventTotals, Id, MADE_UP_TIMES, Profile, Totals};
+use crate::scheduler::off_cpu::event::Deriver;
 
 type Consume<'call> = dyn FnMut(&Profile, &[Batch]) -> Result<(), Error> + Send + 'call;
 
 pub(crate) struct Delivery<'call> {
     matcher: Matcher<'call>,
+    deriver: Option<Deriver>,
     consume: &'call mut Consume<'call>,
     on_progress: &'call (dyn Fn(Progress) + Send + Sync),
 }
@@ -19,14 +21,38 @@ impl<'call> Delivery<'call> {
     pub fn new(
         filter: &'call Filter,
         header: &Header,
+        deriver: Option<Deriver>,
         consume: &'call mut Consume<'call>,
         on_progress: &'call (dyn Fn(Progress) + Send + Sync),
     ) -> Result<Self, Error> {
-        Ok(Self { matcher: Matcher::new(filter, header)?, consume, on_progress })
+        Ok(Self { matcher: Matcher::new(filter, header)?, deriver, consume, on_progress })
     }
 
     /// `profile` must hold every row that `batches` refer to. This fills in its `totals`, but for the losses.
     pub fn deliver(&mut self, profile: &mut Profile, batches: &mut [Batch], progress: Progress) -> Result<(), Error> {
+        if let Some(deriver) = &mut self.deriver {
+            deriver.insert(profile)?;
+            batches.iter_mut().for_each(|batch| deriver.add_samples(profile, batch));
+        }
+        self.hand_over(profile, batches)?;
+        if let Some(deriver) = &mut self.deriver {
+            deriver.withdraw(profile);
+        }
+        (self.on_progress)(progress);
+        Ok(())
+    }
+
+    /// Delivers what could only be derived once the source had ended.
+    pub fn finish(mut self, mut profile: Profile) -> Result<Profile, Error> {
+        if let Some(mut deriver) = self.deriver.take() {
+            deriver.insert(&mut profile)?;
+            let last = deriver.last_batch(&mut profile);
+            self.hand_over(&mut profile, &mut [last])?;
+        }
+        Ok(profile)
+    }
+
+    fn hand_over(&mut self, profile: &mut Profile, batches: &mut [Batch]) -> Result<(), Error> {
         self.matcher.catch_up(profile);
         let counted: Vec<Totals> = batches.par_iter_mut().map(|batch| sift(&self.matcher, profile, batch)).collect();
         let totals = &mut profile.totals;
@@ -36,9 +62,7 @@ impl<'call> Delivery<'call> {
             add(totals, &counted);
             batch.samples.frames().for_each(|frame| totals.samples_by_frame[frame.index()] += 1);
         }
-        (self.consume)(profile, batches)?;
-        (self.on_progress)(progress);
-        Ok(())
+        (self.consume)(profile, batches)
     }
 }
 

@@ -1,9 +1,9 @@
 //! Opens anything that holds a profile, and streams it to a caller.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use perfdig_parser::{Header, Progress};
+use perfdig_parser::{Event, Header, Progress};
 use perfdig_symbolizer::SymbolOptions;
 
 use crate::delivery::Delivery;
@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::filter::Filter;
 use crate::needs::{Needs, Unnamed};
 use crate::profile::{Batch, Profile};
+use crate::scheduler::off_cpu::event::{Deriver, add_to_header};
 
 /// One kind of input.
 pub(crate) trait Source: Send {
@@ -24,6 +25,9 @@ pub(crate) trait Source: Send {
 /// An opened input, with the settings that hold for every analysis of it.
 pub struct Input {
     source: Box<dyn Source>,
+    adds_off_cpu_time: bool,
+    /// The header with `offcpu-time`, if that has to be derived and can be.
+    extended_header: OnceLock<Option<Arc<Header>>>,
     /// The samples to keep.
     pub filter: Filter,
     /// How code with no symbol is grouped.
@@ -41,13 +45,40 @@ impl Input {
     }
 
     pub(crate) fn new(source: Box<dyn Source>) -> Self {
-        let (filter, unnamed) = Default::default();
-        Self { source, filter, unnamed, on_progress: Box::new(|_| ()), on_loaded: Box::new(|_| ()) }
+        let (adds_off_cpu_time, extended_header, filter, unnamed) = Default::default();
+        Self {
+            source,
+            adds_off_cpu_time,
+            extended_header,
+            filter,
+            unnamed,
+            on_progress: Box::new(|_| ()),
+            on_loaded: Box::new(|_| ()),
+        }
     }
 
     /// What the input says about itself. A pipe can add to this while it is loaded.
     pub fn header(&self) -> &Arc<Header> {
-        self.source.header()
+        let own = self.source.header();
+        // Loading tells why the event cannot be derived.
+        let extended = || self.extended_header.get_or_init(|| add_to_header(own).ok().flatten()).as_ref();
+        self.wants_off_cpu_time().then(extended).flatten().unwrap_or(own)
+    }
+
+    /// Loads the event `offcpu-time` beside the others, derived from the context switches if it was not recorded.
+    ///
+    /// Naming it in [`Filter::events`] derives it too, and leaves the others out.
+    pub fn add_off_cpu_time(&mut self) -> Result<(), Error> {
+        add_to_header(self.source.header())?;
+        if !self.filter.events.is_empty() && !self.wants_off_cpu_time() {
+            self.filter.events.push(Event::OFF_CPU_TIME.into());
+        }
+        self.adds_off_cpu_time = true;
+        Ok(())
+    }
+
+    fn wants_off_cpu_time(&self) -> bool {
+        self.adds_off_cpu_time || self.filter.events.iter().any(|name| name == Event::OFF_CPU_TIME)
     }
 
     /// Loads the profile on the current rayon pool, and shows `consume` the filtered batches in time order.
@@ -60,8 +91,13 @@ impl Input {
         mut consume: impl FnMut(&Profile, &[Batch]) -> Result<(), Error> + Send,
     ) -> Result<Profile, Error> {
         let needs = self.filter.widen(needs);
-        let mut delivery = Delivery::new(&self.filter, self.source.header(), &mut consume, &self.on_progress)?;
-        let profile = rayon::scope(|_| self.source.stream(&needs, self.unnamed, &mut delivery))?;
+        let deriver = if self.wants_off_cpu_time() { Deriver::new(self.source.header(), &needs)? } else { None };
+        let needs = deriver.as_ref().map_or(needs, |deriver| deriver.needs.clone());
+        let mut delivery = Delivery::new(&self.filter, self.header(), deriver, &mut consume, &self.on_progress)?;
+        let profile = rayon::scope(|_| {
+            let profile = self.source.stream(&needs, self.unnamed, &mut delivery)?;
+            delivery.finish(profile)
+        })?;
         (self.on_loaded)(&profile);
         Ok(profile)
     }

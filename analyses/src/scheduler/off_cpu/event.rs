@@ -1,0 +1,172 @@
+//! Makes the event `offcpu-time` from the switches, for a recording that lacks it.
+//!
+//! Each absence of a thread becomes a sample at the moment that it ends, as in `perf record --off-cpu`. Its period is
+//! the absence's length, and its stack is the one with which the thread left.
+
+use std::sync::Arc;
+
+use perfdig_parser::{Attr, Endian, Event, Header, RecordKind, SampleFormat};
+
+use super::{REQUIRED, own_frames, recorded_event};
+use crate::error::Error;
+use crate::needs::{Needs, StackNeed};
+use crate::profile::{Batch, EventId, EventTotals, Id, Lists, Profile, Sample, Samples};
+use crate::scheduler::selection::require_switches;
+use crate::scheduler::steps::Step;
+use crate::scheduler::tasks::Tasks;
+use crate::scheduler::tracker::Tracker;
+
+/// `PERF_COUNT_SW_BPF_OUTPUT`, which perf's own event is.
+const BPF_OUTPUT: u64 = 10;
+const ATTR_SIZE: usize = 64;
+
+/// `header` with the event added; `None` if it was recorded.
+pub(crate) fn add_to_header(header: &Header) -> Result<Option<Arc<Header>>, Error> {
+    if recorded_event(header).is_some() {
+        return Ok(None);
+    }
+    require_switches(header, &REQUIRED)?;
+    let mut event = Event::new(attr(header));
+    event.name = Event::OFF_CPU_TIME.into();
+    let mut header = header.clone();
+    header.events.push(event);
+    Ok(Some(Arc::new(header)))
+}
+
+/// Exports store an attr as its bytes, so it is made from them.
+fn attr(header: &Header) -> Attr {
+    let mut fields = SampleFormat::IP | SampleFormat::TID | SampleFormat::TIME | SampleFormat::PERIOD;
+    for event in header.events.iter() {
+        fields |= event.attr.sample_type & (SampleFormat::CPU | SampleFormat::CALLCHAIN);
+    }
+    let mut bytes = Vec::new();
+    for (value, size) in
+        [(Attr::SOFTWARE.into(), 4), (ATTR_SIZE as u64, 4), (BPF_OUTPUT, 8), (1, 8), (fields.bits(), 8)]
+    {
+        match header.endian {
+            Endian::Little => bytes.extend(&value.to_le_bytes()[..size]),
+            Endian::Big => bytes.extend(&value.to_be_bytes()[8 - size..]),
+        }
+    }
+    bytes.resize(ATTR_SIZE, 0);
+    Attr::parse(&bytes, header.endian).expect("the bytes are as many as they say")
+}
+
+/// Adds the event's samples to batches on their way to the filter.
+pub(crate) struct Deriver {
+    tracker: Tracker,
+    event: EventId,
+    /// The source's latest header, and the same with the event.
+    headers: (Arc<Header>, Arc<Header>),
+    totals: EventTotals,
+    /// What the source loads.
+    pub needs: Needs,
+    wanted_side: Vec<RecordKind>,
+}
+
+impl Deriver {
+    /// `None` if the event was recorded.
+    pub fn new(header: &Arc<Header>, needs: &Needs) -> Result<Option<Self>, Error> {
+        Ok(add_to_header(header)?.map(|extended| Self {
+            tracker: Tracker::new(header),
+            event: EventId::from_index(header.events.len()),
+            headers: (header.clone(), extended),
+            totals: EventTotals::default(),
+            // A stack must last until its thread is back, and it decides the sampled frame even where none is shown.
+            needs: Needs { stacks: StackNeed::Kept, ..Tracker::widen(needs) },
+            wanted_side: needs.side.clone(),
+        }))
+    }
+
+    /// Puts the event in `profile`. The source knows nothing of it, so [`Self::withdraw`] must follow.
+    pub fn insert(&mut self, profile: &mut Profile) -> Result<(), Error> {
+        if !Arc::ptr_eq(&profile.header, &self.headers.0) {
+            let extended =
+                add_to_header(&profile.header)?.filter(|_| profile.header.events.len() == self.event.index());
+            let late = || Error::Unanswerable("off-CPU time cannot be derived: events were added mid-recording".into());
+            self.headers = (profile.header.clone(), extended.ok_or_else(late)?);
+        }
+        profile.header = self.headers.1.clone();
+        profile.totals.events.resize(self.event.index(), EventTotals::default());
+        profile.totals.events.push(self.totals);
+        Ok(())
+    }
+
+    pub fn withdraw(&mut self, profile: &mut Profile) {
+        profile.header = self.headers.0.clone();
+        self.totals = profile.totals.events.pop().unwrap_or_default();
+    }
+
+    pub fn add_samples(&mut self, profile: &mut Profile, batch: &mut Batch) {
+        let mut samples = Vec::new();
+        self.tracker.take(profile, batch, &mut sampler(self.event, &mut samples));
+        batch.side.retain(|side| self.wanted_side.contains(&side.kind));
+        self.merge(profile, batch, samples);
+    }
+
+    /// The samples of the threads that were still away at the end.
+    pub fn last_batch(&mut self, profile: &mut Profile) -> Batch {
+        let (mut samples, mut batch) = Default::default();
+        self.tracker.finish(profile, &mut sampler(self.event, &mut samples));
+        profile.remarks.extend(self.tracker.notes());
+        self.merge(profile, &mut batch, samples);
+        batch
+    }
+
+    /// Each of `samples` comes with the number of the batch's own that go before it.
+    fn merge(&self, profile: &mut Profile, batch: &mut Batch, samples: Vec<(usize, Sample)>) {
+        for side in &mut batch.side {
+            side.position += samples.partition_point(|&(position, _)| position <= side.position as usize) as u32;
+        }
+        let (mut rows, mut origins, mut added) = (Vec::new(), Vec::new(), samples.into_iter().peekable());
+        for row in 0..=batch.samples.len() {
+            while let Some((_, sample)) = added.next_if(|&(position, _)| position <= row) {
+                rows.push(start_outside_scheduler(profile, sample));
+                origins.push(None);
+            }
+            if row < batch.samples.len() {
+                rows.push(batch.samples.get(row));
+                origins.push(Some(row));
+            }
+        }
+        batch.samples = Samples::from_rows(&rows);
+        spread(&mut batch.payloads, &origins);
+        if self.needs.details {
+            let detail = |origin: &Option<usize>| origin.and_then(|row| batch.details.get(row).copied());
+            batch.details = origins.iter().map(|origin| detail(origin).unwrap_or_default()).collect();
+        }
+        if self.needs.branches {
+            spread(&mut batch.branches, &origins);
+        }
+        if self.needs.registers {
+            spread(&mut batch.user_registers, &origins);
+            spread(&mut batch.interrupt_registers, &origins);
+        }
+    }
+}
+
+fn sampler(event: EventId, samples: &mut Vec<(usize, Sample)>) -> impl FnMut(&Tasks, &Step<'_>, usize) {
+    move |tasks, step, position| {
+        let (Step::Arrive(arrival) | Step::StillAway(arrival)) = step else { return };
+        let Some(((thread, name), start)) = tasks[arrival.task].rows.zip(arrival.absence.start()) else { return };
+        let (frame, stack) = arrival.absence.left.map(|left| (left.frame, left.stack)).unwrap_or_default();
+        let (time, cpu, period) = (Some(arrival.at.time), arrival.at.cpu, arrival.at.time - start);
+        samples.push((position, Sample { time, event, thread, name, cpu, period, frame, stack, ..Sample::default() }));
+    }
+}
+
+/// Makes the function that gave up the CPU the sampled one, so that Self time tells the waits apart.
+fn start_outside_scheduler(profile: &mut Profile, mut sample: Sample) -> Sample {
+    let own = own_frames(profile, sample.stack);
+    if own.len() < profile.stacks.frames(sample.stack).len() {
+        let (own, end) = (own.to_vec(), profile.stacks.end(sample.stack));
+        (sample.frame, sample.stack) = (own[0], profile.stacks.intern(&own, end));
+    }
+    Sample { mode: profile.frames[sample.frame].mode, ..sample }
+}
+
+/// Gives `lists` an empty row wherever a sample was added.
+fn spread<T: Copy>(lists: &mut Lists<T>, origins: &[Option<usize>]) {
+    let old = std::mem::take(lists);
+    origins.iter().for_each(|origin| lists.push(origin.map_or(&[][..], |row| old.get(row)).iter().copied()));
+}

@@ -131,6 +131,7 @@ impl Names {
 fn problem(binary: &Binary) -> &'static str {
     match binary.identity.kind {
         BinaryKind::Anonymous => "memory with no file",
+        BinaryKind::PerfMap { .. } if binary.jit_file().is_some() => "the perf map of that process lists no code",
         BinaryKind::PerfMap { .. } => "no perf map of that process was found",
         BinaryKind::JitDump { .. } => "no readable jitdump of that process was found",
         BinaryKind::Kernel { reference: None } => {
@@ -215,7 +216,7 @@ fn from_perf_map(binary: &Binary) -> Option<Names> {
     let entries = perf_map::symbols(&file.bytes)
         .filter_map(|symbol| Some(Entry::new(symbol.start, symbol.size, NameRef::within(&file.bytes, symbol.name)?)));
     let table = Table::new(Texts::one(file.bytes.clone(), false), entries.collect());
-    Some(Names::new(SymbolSource::Verified(file.place()), table, Key::Unshifted(0)))
+    (table.len() > 0).then(|| Names::new(SymbolSource::Verified(file.place()), table, Key::Unshifted(0)))
 }
 
 fn embedded(places: &Places, path: &[u8]) -> Option<Names> {

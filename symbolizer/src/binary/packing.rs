@@ -5,8 +5,8 @@ use bytes::Bytes;
 use gimli::{DebugCuIndex, DwarfSections, DwoId, EndianSlice, RunTimeEndian, SectionId};
 use object::Object;
 
-use super::Binary;
 use super::kernel::Origin;
+use super::{Binary, SymbolSource};
 use crate::debug_info::sections::section;
 use crate::elf::{Elf, strip};
 use crate::identity::BinaryKind;
@@ -15,9 +15,9 @@ use crate::locate::{FoundFile, Item, Pin, Role, file_path, split_path};
 impl Binary {
     pub(crate) fn files_to_pack(&self, wants_debug_info: bool) -> Vec<Item> {
         let mut items = self.elf_items(wants_debug_info);
-        items.extend(
-            self.jit_file().map(|file| Item::new(Role::Jit, None, file_path(&self.identity).into(), file.clone())),
-        );
+        // A file that only has the name of a JIT file could hold anything.
+        let jit_file = self.jit_file().filter(|file| self.names().source == SymbolSource::Verified(file.place()));
+        items.extend(jit_file.map(|file| Item::new(Role::Jit, None, file_path(&self.identity).into(), file.clone())));
         let embedded = self.places.header.embedded.kallsyms.as_ref();
         if let Some(list) = self.names().kallsyms.as_ref().filter(|list| embedded != Some(&list.file.bytes)) {
             let item = Item::new(Role::Kallsyms, list.kernel.build_id, list.kernel.path.clone(), list.file.clone());

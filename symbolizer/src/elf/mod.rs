@@ -32,8 +32,11 @@ pub(crate) struct Elf {
 impl Elf {
     /// `None` for anything but an ELF file, which may be compressed as a whole.
     pub fn parse(file: FoundFile) -> Option<Self> {
-        let file =
-            if file.bytes.starts_with(MAGIC) { file } else { FoundFile { bytes: decompress(&file.bytes)?, ..file } };
+        let file = if file.bytes.starts_with(MAGIC) {
+            file
+        } else {
+            FoundFile { bytes: decompress(&file.bytes, MAGIC)?, ..file }
+        };
         let elf = object::File::parse(&file.bytes[..]).ok()?;
         let is_filled = |section: object::Section<'_, '_>| section.file_range().is_some_and(|(_, size)| size > 0);
         let has = |name| elf.section_by_name(name).is_some_and(is_filled);

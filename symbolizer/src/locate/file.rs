@@ -74,9 +74,10 @@ pub(crate) fn expansion_limit(packed_size: u64) -> u64 {
     packed_size.saturating_mul(MAX_RATIO).saturating_add(FREE_SIZE).min(MAX_SIZE)
 }
 
-/// The contents of a file in gzip, xz or zstd form.
-pub(crate) fn decompress(packed: &Bytes) -> Option<Bytes> {
+/// The contents of a file in gzip, xz or zstd form, if they start with `magic`.
+pub(crate) fn decompress(packed: &Bytes, magic: &[u8]) -> Option<Bytes> {
     let stream = Wrapper::detect(packed)?.unwrap(Cursor::new(packed.clone())).ok()?;
+    let (_, stream) = input::peek(stream, magic.len()).ok().filter(|(start, _)| start == magic)?;
     read_up_to(stream, expansion_limit(packed.len() as u64)).ok()
 }
 

@@ -14,6 +14,7 @@ use super::file::{FoundFile, open_regular, relative};
 use super::host::{self, Contained, System};
 use crate::elf::Elf;
 
+const GONE: &str = "no build id was recorded, and the file is gone";
 /// How far the samples' clock may have run ahead of the time since boot.
 const CLOCK_DRIFT: Duration = Duration::from_secs(600);
 
@@ -89,15 +90,20 @@ impl Local {
         let inode = inode
             .filter(|_| self.system.is_some())
             .ok_or("no build id was recorded, and no named place has the path")?;
-        let mut attempts = self.roots().map(|root| self.prove(root.join(relative(path)), inode));
-        let first = attempts.next().unwrap_or(Err(""));
-        first.or_else(|reason| attempts.find_map(Result::ok).ok_or(reason))
+        let mut reason = GONE;
+        for root in self.roots() {
+            match self.prove(root.join(relative(path)), inode) {
+                Ok(elf) => return Ok(elf),
+                Err(GONE) => {}
+                Err(other) => reason = other,
+            }
+        }
+        Err(reason)
     }
 
     fn prove(&self, path: PathBuf, inode: Inode) -> Result<Elf, &'static str> {
-        let gone = "no build id was recorded, and the file is gone";
-        let file = open_regular(&path).ok_or(gone)?;
-        let (metadata, bytes) = file.metadata().ok().zip(input::map(&file).ok()).ok_or(gone)?;
+        let file = open_regular(&path).ok_or(GONE)?;
+        let (metadata, bytes) = file.metadata().ok().zip(input::map(&file).ok()).ok_or(GONE)?;
         if !host::is_inode(&file, &bytes, inode) {
             return Err("no build id was recorded, and the file has been replaced");
         }
@@ -124,6 +130,8 @@ impl Local {
             });
         contained.into_iter().chain([Path::new("/").join(relative(path))]).find_map(|path| {
             let file = self.system.as_ref().and_then(|_| open_regular(&path))?;
+            // Anyone can make a link to a file of root's.
+            path.symlink_metadata().ok().filter(host::is_owned_by_user_or_root)?;
             let metadata = file.metadata().ok().filter(host::is_owned_by_user_or_root)?;
             let born = metadata.created().or_else(|_| metadata.modified()).ok()?;
             let is_in_time = self.ended.is_none_or(|ended| born <= ended);

@@ -20,7 +20,9 @@ fn only_verified_binaries_are_packed() {
     for (path, id) in [(&secret, ""), (&secret, &*program.id), (&program.path, ""), (&program.path, KERNEL_ID)] {
         let mut recorder = on_this_machine();
         program.map(&mut recorder, path.to_str().unwrap(), id);
-        sandbox.write("perf.data", sample(recorder, &[program.address("work")]).file());
+        recorder.jit_map(PID, 0x1000..0x2000);
+        sandbox.write(format!("perf-{PID}.map"), "a password");
+        sandbox.write("perf.data", sample(recorder, &[program.address("work"), 0x1000]).file());
         run(&sandbox, "bundle create -o run.perfdig");
         assert_eq!(shell(&sandbox, "unzip -Z1 run.perfdig"), "manifest.json\nperf.data\n", "{path:?} {id}");
     }

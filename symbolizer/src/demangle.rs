@@ -5,7 +5,7 @@ use symbolic_demangle::{Demangle, DemangleOptions};
 
 /// The readable form of `name`, without parameters. `None` if it has no mangling prefix or does not decode.
 ///
-/// What follows the mangled part is kept: a symbol version, `@plt`, or a compiler's mark on a copy such as `.cold`.
+/// What follows the mangled part is kept: a symbol version, `@plt`, or the mark on a function's `.cold` part.
 ///
 /// ```
 /// assert_eq!(perfdig_symbolizer::demangle("_ZN3geo4areaEi@plt").as_deref(), Some("geo::area@plt"));
@@ -19,12 +19,25 @@ pub fn demangle(name: &str) -> Option<String> {
         return None;
     }
     let (name, version) = name.split_at(name.find('@').unwrap_or(name.len()));
-    let decode =
-        |name: &str, language| Name::new(name, NameMangling::Mangled, language).demangle(DemangleOptions::name_only());
-    let cpp = || {
-        let (name, copy) = name.split_at(name.find('.').unwrap_or(name.len()));
-        let plain = decode(name, Language::Cpp)?;
-        Some(if copy.is_empty() { plain } else { format!("{plain} [clone {copy}]") })
+    Some(decode(name, Language::Rust).or_else(|| cpp(name))? + version)
+}
+
+fn decode(name: &str, language: Language) -> Option<String> {
+    Name::new(name, NameMangling::Mangled, language).demangle(DemangleOptions::name_only())
+}
+
+/// Spells a name as perf does, where the demangler would not.
+fn cpp(name: &str) -> Option<String> {
+    let (name, copy_marks) = name.split_at(name.find('.').unwrap_or(name.len()));
+    // A thunk's name is one or two offsets, each ended by `_`, and then its target's.
+    let (kind, target) = match name.split_at_checked(4) {
+        Some(("_ZTh", rest)) => ("non-virtual thunk to ", rest.split_once('_')?.1),
+        Some(("_ZTv", rest)) => ("virtual thunk to ", rest.splitn(3, '_').nth(2)?),
+        _ => ("", name.strip_prefix("_Z")?),
     };
-    Some(decode(name, Language::Rust).or_else(cpp)? + version)
+    let plain = decode(&format!("_Z{target}"), Language::Cpp)?;
+    // It leaves the qualifier on a lambda, and a comma before an empty pack of template arguments.
+    let plain = plain.strip_suffix(" const").unwrap_or(&plain).replace(", >", ">");
+    let part = if copy_marks.contains(".cold") { " [clone .cold]" } else { "" };
+    Some(format!("{kind}{plain}{part}"))
 }

@@ -64,11 +64,15 @@ fn sizes_and_aliases_follow_perfs_rules() {
 
 #[test]
 fn names_are_demangled_and_overloads_stay_apart() {
-    // The readable forms are those of `c++filt -p`, with what follows the mangled part kept.
+    // The readable forms are those of `c++filt -p`, but that thunks lose their parameters and cold parts are marked.
     let cases = [
         ("_ZN3geo4areaEi", "geo::area"),
         ("_ZN3geo4areaEd", "geo::area"),
         ("_ZN3geo4areaEd.cold", "geo::area [clone .cold]"),
+        ("_ZN3geo4areaEd.part.0", "geo::area"),
+        ("_ZThn8_N3geo5Shape4drawEv", "non-virtual thunk to geo::Shape::draw"),
+        ("_ZTv0_n24_N3geo5Shape4drawEv", "virtual thunk to geo::Shape::draw"),
+        ("_ZZ4mainENKUlvE_clEv", "main::{lambda()#1}::operator()"),
         ("_ZN3geo3maxIiEET_S1_", "geo::max<int>"),
         ("_ZN4demo5parse17h0123456789abcdefE", "demo::parse"),
         ("_ZN4demo4scan17h0123456789abcdefE.llvm.4711", "demo::scan"),

@@ -124,10 +124,14 @@ impl Bundle {
         let read_recording = move || {
             let parts: io::Result<Vec<_>> = recording.iter().map(|member| zip.member(member, u64::MAX)).collect();
             let parts = parts.map_err(|cause| format!("the recording in the bundle cannot be read: {cause}"))?;
-            if !parts.iter().all(zip::Unchecked::is_intact) {
-                recording_notes.add("the recording in the bundle is damaged, so some samples may be wrong".into());
-            }
-            Ok((!parts.is_empty()).then(|| RecordingFiles(parts.into_iter().map(|part| part.bytes).collect())))
+            let files =
+                (!parts.is_empty()).then(|| RecordingFiles(parts.iter().map(|part| part.bytes.clone()).collect()));
+            // A flat report takes hardly longer than this check, so it does not wait to start.
+            recording_notes.add_later(|| {
+                let is_damaged = parts.into_iter().any(|part| part.check().is_err());
+                is_damaged.then(|| "the recording in the bundle is damaged, so some samples may be wrong".into())
+            });
+            Ok(files)
         };
         Ok(Self { recording: LazyLock::new(Box::new(read_recording)), recording_size, items, notes })
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Write};
 
 use bytes::Bytes;
-use rayon::prelude::*;
+
 use zip::write::{SimpleFileOptions, StreamWriter};
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
@@ -30,21 +30,6 @@ impl Unchecked {
     pub fn check(self) -> io::Result<Bytes> {
         let is_intact = self.checksum.is_none_or(|checksum| crc32fast::hash(&self.bytes) == checksum);
         is_intact.then_some(self.bytes).ok_or_else(|| io::Error::other("its checksum is wrong"))
-    }
-
-    /// Uses the current rayon pool.
-    pub fn is_intact(&self) -> bool {
-        let of_chunk = |chunk: &[u8]| {
-            let mut hasher = crc32fast::Hasher::new();
-            hasher.update(chunk);
-            hasher
-        };
-        let join = |mut first: crc32fast::Hasher, second| {
-            first.combine(&second);
-            first
-        };
-        let actual = || self.bytes.par_chunks(4 << 20).map(of_chunk).reduce(crc32fast::Hasher::new, join).finalize();
-        self.checksum.is_none_or(|checksum| actual() == checksum)
     }
 }
 

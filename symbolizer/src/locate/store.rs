@@ -1,6 +1,8 @@
 //! What every kind of place can be asked. A place only offers files: the caller checks their identity.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 
 use perfdig_parser::BuildId;
 
@@ -30,15 +32,32 @@ pub(crate) trait Store: Send + Sync {
 
 /// What the user should know about the search.
 #[derive(Clone, Default)]
-pub(crate) struct Notes(Arc<Mutex<std::collections::BTreeSet<String>>>);
+pub(crate) struct Notes(Arc<Mutex<Findings>>);
+
+#[derive(Default)]
+struct Findings {
+    known: BTreeSet<String>,
+    pending: Vec<JoinHandle<Option<String>>>,
+}
 
 impl Notes {
+    fn findings(&self) -> MutexGuard<'_, Findings> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn add(&self, note: String) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(note);
+        self.findings().known.insert(note);
+    }
+
+    /// Runs `check` on a thread of its own, which [`Self::all`] waits for.
+    pub fn add_later(&self, check: impl FnOnce() -> Option<String> + Send + 'static) {
+        self.findings().pending.push(std::thread::spawn(check));
     }
 
     pub fn all(&self) -> Vec<String> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+        let Findings { known, pending } = &mut *self.findings();
+        known.extend(pending.drain(..).filter_map(|check| check.join().ok()?));
+        known.iter().cloned().collect()
     }
 }
 

@@ -40,6 +40,8 @@ fn a_damaged_member_costs_only_its_names() {
     let (names, notes) = names_and_notes(&sandbox, "-i run.perfdig");
     assert!(names == ["[unknown]", "compiled"] && notes.contains("checksum"), "{names:?} {notes}");
     assert_eq!(run(&sandbox, "bundle list run.perfdig").matches(" damaged ").count(), 1);
+    shell(&sandbox, "LC_ALL=C sed -i 's/cpu-clock/cpu-clack/' run.perfdig");
+    assert!(names_and_notes(&sandbox, "-i run.perfdig").1.contains("the recording in the bundle is damaged"));
 }
 
 #[test]

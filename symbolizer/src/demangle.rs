@@ -3,6 +3,8 @@
 use symbolic_common::{Language, Name, NameMangling};
 use symbolic_demangle::{Demangle, DemangleOptions};
 
+const MAX_ATTEMPTS: usize = 64;
+
 /// The readable form of `name`, without parameters. `None` if it has no mangling prefix or does not decode.
 ///
 /// What follows the mangled part is kept: a symbol version, `@plt`, or the mark on a function's `.cold` part.
@@ -35,7 +37,10 @@ fn cpp(name: &str) -> Option<String> {
         Some(("_ZTv", rest)) => ("virtual thunk to ", rest.splitn(3, '_').nth(2)?),
         _ => ("", name.strip_prefix("_Z")?),
     };
-    let plain = decode(&format!("_Z{target}"), Language::Cpp)?;
+    let whole = format!("_Z{target}");
+    // The types that follow a name can be too much for it. A nested or template name ends at some `E` before them.
+    let shortened = whole.match_indices('E').take(MAX_ATTEMPTS).map(|(at, _)| &whole[..=at]);
+    let plain = [&*whole].into_iter().chain(shortened).find_map(|name| decode(name, Language::Cpp))?;
     // It leaves the qualifier on a lambda, and a comma before an empty pack of template arguments.
     let plain = plain.strip_suffix(" const").unwrap_or(&plain).replace(", >", ">");
     let part = if copy_marks.contains(".cold") { " [clone .cold]" } else { "" };

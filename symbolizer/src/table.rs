@@ -101,6 +101,8 @@ pub(crate) struct Table {
     entries: Vec<Entry>,
     /// Whether neighbouring entries with one start are names of one symbol, to be chosen between on request.
     has_aliases: bool,
+    /// The starts of the symbols that are variables, in order.
+    data_starts: Vec<u64>,
     /// The addresses at which the winner changes, and the winner from each on.
     bounds: Vec<u64>,
     winners: Vec<u32>,
@@ -114,8 +116,8 @@ impl Table {
     }
 
     /// For entries in order of address. Choosing between aliases takes demangling, which most never need.
-    pub fn with_aliases(texts: Texts, entries: Vec<Entry>) -> Self {
-        Self { has_aliases: true, ..Self::new(texts, entries) }
+    pub fn with_aliases(texts: Texts, entries: Vec<Entry>, data_starts: Vec<u64>) -> Self {
+        Self { has_aliases: true, data_starts, ..Self::new(texts, entries) }
     }
 
     fn settle_overlaps(&mut self) {
@@ -162,6 +164,10 @@ impl Table {
         let index = self.winners[self.bounds.partition_point(|&bound| bound <= address).checked_sub(1)?];
         let entry = self.entries.get(index as usize)?;
         Some(Symbol { index: SymbolIndex(index), offset: address - entry.start, size: entry.size.into() })
+    }
+
+    pub fn is_data(&self, symbol: SymbolIndex) -> bool {
+        self.entries.get(symbol.0 as usize).is_some_and(|entry| self.data_starts.binary_search(&entry.start).is_ok())
     }
 
     /// A symbol's name as the file spells it, and as people do.

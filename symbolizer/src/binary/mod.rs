@@ -139,6 +139,11 @@ impl Binary {
         self.names().spellings(symbol).map(|(_, readable)| readable.into_owned()).unwrap_or_default()
     }
 
+    /// Whether an ELF symbol is a variable and not code.
+    pub fn is_data(&self, symbol: SymbolIndex) -> bool {
+        self.names().is_data(symbol)
+    }
+
     /// A symbol's name as the binary spells it, if that differs from [`Self::name`].
     pub fn mangled_name(&self, symbol: SymbolIndex) -> Option<String> {
         let (raw, readable) = self.names().spellings(symbol)?;

@@ -119,6 +119,10 @@ impl Names {
         })
     }
 
+    pub fn is_data(&self, symbol: SymbolIndex) -> bool {
+        self.table.is_data(symbol)
+    }
+
     /// A symbol's name as the file spells it, and as people do.
     pub fn spellings(&self, symbol: SymbolIndex) -> Option<(&[u8], Cow<'_, str>)> {
         match symbol.0.checked_sub(self.table.len()) {

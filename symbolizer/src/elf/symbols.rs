@@ -14,6 +14,7 @@ struct Candidate {
     room: u32,
     /// Higher for typed over untyped, then strong over weak, then global over local.
     rank: u8,
+    is_data: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -79,7 +80,7 @@ impl Collector {
                 let (is_strong, is_global) = (symbol.st_bind() != elf::STB_WEAK, symbol.st_bind() == elf::STB_GLOBAL);
                 let rank = u8::from(is_typed) << 2 | u8::from(is_strong) << 1 | u8::from(is_global);
                 let room = u32::try_from(section.end.saturating_sub(start)).unwrap_or(u32::MAX);
-                self.candidates.push(Candidate { entry, room, rank });
+                self.candidates.push(Candidate { entry, room, rank, is_data: symbol.st_type() == elf::STT_OBJECT });
             }
         }
         Some(())
@@ -96,6 +97,7 @@ impl Collector {
     fn finish(mut self) -> Table {
         self.candidates.sort_by_key(|candidate| candidate.entry.start);
         let mut entries: Vec<Entry> = Vec::with_capacity(self.candidates.len());
+        let mut data_starts = Vec::new();
         let mut groups = self.candidates.chunk_by_mut(|one, other| one.entry.start == other.entry.start).peekable();
         while let Some(group) = groups.next() {
             if let Some(Candidate { entry, room, .. }) = group.last_mut().filter(|last| last.entry.size == 0) {
@@ -104,6 +106,7 @@ impl Collector {
             }
             let sized = group.iter().filter(|candidate| candidate.entry.size > 0);
             let Some(best) = sized.clone().max_by_key(|candidate| candidate.rank) else { continue };
+            data_starts.extend(best.is_data.then_some(best.entry.start));
             let aliases = sized.filter(|candidate| candidate.rank == best.rank).map(|candidate| candidate.entry);
             if aliases.clone().all(|alias| alias.size == best.entry.size) {
                 entries.extend(aliases);
@@ -111,7 +114,7 @@ impl Collector {
                 entries.extend(self.texts.best_of(aliases).map(|(entry, _)| entry));
             }
         }
-        Table::with_aliases(self.texts, entries)
+        Table::with_aliases(self.texts, entries, data_starts)
     }
 }
 

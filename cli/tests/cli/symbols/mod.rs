@@ -77,6 +77,11 @@ fn names_are_demangled_and_overloads_stay_apart() {
         ("_ZN4demo5parse17h0123456789abcdefE", "demo::parse"),
         ("_ZN4demo4scan17h0123456789abcdefE.llvm.4711", "demo::scan"),
         ("_RNvCs1234_4demo4walk", "demo::walk"),
+        (
+            "_ZSt4swapIdENSt9enable_ifIXsrSt6__and_IJSt6__not_ISt15__is_tuple_likeIT_EESt21is_move_constructibleIS4_E\
+             St18is_move_assignableIS4_EEE5valueEvE4typeERS4_SE_",
+            "std::swap<double>",
+        ),
         ("_Zebra", "_Zebra"),
         ("i", "i"),
     ];

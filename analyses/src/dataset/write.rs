@@ -200,6 +200,7 @@ fn write_tables(input: Input, recording: &Provenance, inline: bool, folder: &Pat
     let (mut streams, mut files) = (Streams::new(false), Files { folder, open: Vec::new() });
     let profile = input.load(&needs, |profile, batches| {
         streams.add(profile, batches);
+        streams.add_kernel_symbols(profile, batches);
         let Some(chunks) = streams.take_full() else { return Ok(()) };
         let scope = Scope { recording: Some(recording), ..Scope::new(profile, &filter, &streams) };
         Ok(files.write(&scope, &chunks, Table::is_stream)?)

@@ -20,6 +20,7 @@ pub(crate) mod paths;
 mod pprof;
 mod sample_table;
 pub(crate) mod sink;
+pub(crate) mod sorted_paths;
 mod speedscope;
 pub(crate) mod tables;
 mod tracks;

@@ -1,7 +1,5 @@
 //! The call path of a sample, as every export shows it.
 
-use std::cmp::Ordering;
-
 use foldhash::HashMap;
 
 use super::numbering::Numbering;
@@ -28,19 +26,6 @@ impl<'profile> CallPath<'profile> {
     #[inline]
     pub fn frames(self) -> impl DoubleEndedIterator<Item = FrameId> + Clone + 'profile {
         [self.leaf].into_iter().chain(self.callers.iter().copied())
-    }
-
-    /// Both paths without the outer frames that they share.
-    #[inline]
-    pub fn without_shared_root(mut self, mut other: Self) -> (Self, Self) {
-        if self.is_truncated == other.is_truncated {
-            let pairs = self.callers.iter().rev().zip(other.callers.iter().rev());
-            let shared = pairs.take_while(|(left, right)| left == right).count();
-            for path in [&mut self, &mut other] {
-                (path.callers, path.is_truncated) = (&path.callers[..path.callers.len() - shared], false);
-            }
-        }
-        (self, other)
     }
 }
 
@@ -95,18 +80,13 @@ impl<T: Copy> Steps<T> {
     /// Leaf first.
     #[inline]
     pub fn along<'a>(&'a self, path: CallPath<'a>) -> impl DoubleEndedIterator<Item = T> + 'a {
-        let steps = path.frames().flat_map(|frame| self.of_frame.get(frame.index()).iter().copied());
+        let steps = path.frames().flat_map(|frame| self.at(frame).iter().copied());
         steps.chain(path.is_truncated.then_some(self.truncated))
     }
 
-    /// Orders paths by their steps from the root.
     #[inline]
-    pub fn compare(&self, left: CallPath<'_>, right: CallPath<'_>) -> Ordering
-    where
-        T: Ord,
-    {
-        let (left, right) = left.without_shared_root(right);
-        self.along(left).rev().cmp(self.along(right).rev())
+    pub fn at(&self, frame: FrameId) -> &[T] {
+        self.of_frame.get(frame.index())
     }
 }
 

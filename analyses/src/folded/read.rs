@@ -38,13 +38,10 @@ fn split(line: &str) -> Option<(&str, u128)> {
     Some((stack.trim_end(), digits.fold(whole.into(), |sum, digit| sum * 10 + u128::from(digit - b'0'))))
 }
 
-fn trim(line: &str) -> &str {
-    line.trim_start_matches('\u{feff}').trim()
-}
-
-/// Blank lines and comments. A thread's name can start with `#` too, but a stack then follows it.
-fn is_filler(line: &str) -> bool {
-    line.is_empty() || (line.starts_with('#') && !line.contains(';'))
+/// The lines that are neither blank nor comments. A thread's name can start with `#` too, but a stack then follows it.
+fn stack_lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
+    lines.filter(|line| !line.is_empty() && (!line.starts_with('#') || line.contains(';')))
 }
 
 fn unwrapped(stream: Stream) -> io::Result<Stream> {
@@ -66,7 +63,7 @@ pub(crate) fn recognizes(start: &[u8]) -> bool {
     }
     let is_cut = text.len() == PEEK_SIZE;
     let text = String::from_utf8_lossy(&text);
-    let mut lines: Vec<&str> = text.lines().map(trim).filter(|line| !is_filler(line)).collect();
+    let mut lines: Vec<&str> = stack_lines(&text).collect();
     let cut_line = lines.pop_if(|_| is_cut);
     let stacks = lines.iter().filter(|line| split(line).is_some()).count();
     2 * stacks > lines.len() || (lines.is_empty() && cut_line.is_some_and(|line| line.contains(';')))
@@ -128,16 +125,15 @@ impl LineReader {
     fn read(&mut self, text: impl BufRead) -> io::Result<()> {
         let (mut skipped, mut first_skipped, mut frames) = (0, None, Vec::new());
         for (line, number) in text.split(b'\n').zip(1_u64..) {
-            let line = line?;
-            let line = String::from_utf8_lossy(&line);
-            let Some(line) = Some(trim(&line)).filter(|line| !is_filler(line)) else { continue };
-            let Some((stack, weight)) = split(line) else {
-                (skipped, first_skipped) = (skipped + 1, first_skipped.or(Some(number)));
-                continue;
-            };
-            frames.clear();
-            frames.extend(stack.rsplit(';').filter(|name| !name.is_empty()).map(|name| self.frame(name)));
-            self.add(&frames, weight);
+            for line in stack_lines(&String::from_utf8_lossy(&line?)) {
+                let Some((stack, weight)) = split(line) else {
+                    (skipped, first_skipped) = (skipped + 1, first_skipped.or(Some(number)));
+                    continue;
+                };
+                frames.clear();
+                frames.extend(stack.rsplit(';').filter(|name| !name.is_empty()).map(|name| self.frame(name)));
+                self.add(&frames, weight);
+            }
         }
         let remark = |first| format!("{} with no weight skipped, from line {first}", count_of(skipped, "line"));
         self.profile.remarks.extend(first_skipped.map(remark));

@@ -8,6 +8,7 @@ use super::stacks_include_thread;
 use crate::error::Error;
 use crate::export::paths::{CallPath, Steps};
 use crate::export::sink::{Sink, push_number};
+use crate::export::sorted_paths::SortedPaths;
 use crate::export::{self, Warn};
 use crate::input::Input;
 use crate::needs::Needs;
@@ -15,7 +16,7 @@ use crate::profile::{Id, NameId, Profile, TRUNCATED};
 use crate::tally::{Group, tally};
 use crate::text::printable;
 
-const LINES_PER_PIECE: usize = 256;
+const LINES_PER_PIECE: usize = 128;
 
 /// The names that can appear, sorted, so that their positions compare as they do.
 struct Vocabulary {
@@ -44,12 +45,6 @@ impl Vocabulary {
     }
 }
 
-struct Line<'profile> {
-    thread: u32,
-    path: CallPath<'profile>,
-    weight: u64,
-}
-
 /// Writes the stacks of the first event that has samples.
 pub(crate) fn write(
     input: Input,
@@ -57,30 +52,27 @@ pub(crate) fn write(
     mut sink: Sink<'_, impl Write + Send>,
     warn: Warn<'_>,
 ) -> Result<(), Error> {
-    let (profile, groups) = tally(input, needs, |sample| sample.name)?;
+    let (profile, mut groups) = tally(input, needs, |sample| sample.name)?;
     let events = export::sampled_events(&profile)?;
     let Vocabulary { words, of_thread_name, steps } = Vocabulary::new(&profile);
-    let line = |group: Group<NameId>| Line {
-        thread: of_thread_name[group.key.index()],
-        path: CallPath::new(&profile, group.frame, group.stack),
-        weight: group.cost.period,
-    };
-    let mut lines: Vec<Line<'_>> = groups.into_par_iter().filter(|group| group.event == events[0]).map(line).collect();
-    let order = |left: &Line<'_>, right: &Line<'_>| {
-        left.thread.cmp(&right.thread).then_with(|| steps.compare(left.path, right.path))
-    };
-    lines.par_sort_unstable_by(order);
-    let runs: Vec<&[Line<'_>]> = lines.par_chunk_by(|left, right| order(left, right).is_eq()).collect();
+    groups.retain(|group| group.event == events[0]);
+    let line =
+        |group: &Group<NameId>| (of_thread_name[group.key.index()], CallPath::new(&profile, group.frame, group.stack));
+    let SortedPaths { paths, positions } = SortedPaths::new(&steps, &groups, line);
+    let mut lines: Vec<_> = paths.into_iter().map(|(thread, path)| (thread, path, 0_u64)).collect();
+    for (group, position) in groups.into_iter().zip(positions) {
+        let (_, _, weight) = &mut lines[position as usize];
+        *weight = weight.wrapping_add(group.cost.period);
+    }
     let adds_thread = !stacks_include_thread(profile.event(events[0]));
-    sink.items(&runs, LINES_PER_PIECE, |run, buffer| {
-        let thread = adds_thread.then_some(run[0].thread);
-        thread.into_iter().chain(steps.along(run[0].path).rev()).for_each(|word| {
+    sink.items(&lines, LINES_PER_PIECE, |&(thread, path, weight), buffer| {
+        adds_thread.then_some(thread).into_iter().chain(steps.along(path).rev()).for_each(|word| {
             buffer.extend_from_slice(words[word as usize].as_bytes());
             buffer.push(b';');
         });
         buffer.pop();
         buffer.push(b' ');
-        push_number(buffer, run.iter().map(|line| line.weight).fold(0, u64::wrapping_add));
+        push_number(buffer, weight);
         buffer.push(b'\n');
     })?;
     if events.len() > 1 {

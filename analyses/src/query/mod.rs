@@ -14,6 +14,7 @@ mod answer;
 mod crossing;
 mod mentions;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 pub use answer::Answer;
@@ -68,13 +69,14 @@ impl Pieces {
 /// Polars follows its message with a plan, which means nothing to someone who wrote SQL.
 fn refusal(error: PolarsError) -> Error {
     let message = error.to_string();
-    let first_line = message.lines().next().unwrap_or_default();
+    let lines = message.lines().map(str::trim).take_while(|line| !line.is_empty());
+    let reason = lines.collect::<Vec<_>>().join(" ");
     match error {
-        PolarsError::SQLSyntax(_) => Error::Usage(format!("the query cannot be run: {first_line}")),
-        _ if first_line.contains("sql parser error") => Error::Usage(format!("the query cannot be read: {first_line}")),
+        PolarsError::SQLSyntax(_) => Error::Usage(format!("the query cannot be run: {reason}")),
+        _ if reason.contains("sql parser error") => Error::Usage(format!("the query cannot be read: {reason}")),
         _ => {
             // Only the columns that the query names were built, so Polars's list of them would mislead.
-            let cause = first_line.split("; valid columns").next().unwrap_or_default();
+            let cause = reason.split("; valid columns").next().unwrap_or_default();
             Error::Unanswerable(format!("the query failed: {cause}; --schema lists the tables and columns"))
         }
     }
@@ -94,7 +96,10 @@ pub fn run(sql: &str, paths: &[PathBuf], open: &Open<'_>, inline: bool) -> Resul
     for (name, table) in pieces.into_tables().map_err(refusal)? {
         context.register(&name, table.lazy());
     }
-    let mut frame = context.execute(sql).and_then(|plan| plan.collect()).map_err(refusal)?;
+    // Polars panics at some operations that it was built without, such as arithmetic on lists.
+    let outcome = catch_unwind(AssertUnwindSafe(|| context.execute(sql)?.collect()));
+    let unsupported = |_| Err(PolarsError::InvalidOperation("it uses an operation that is not supported".into()));
+    let mut frame = outcome.unwrap_or_else(unsupported).map_err(refusal)?;
     frame.rechunk_mut_par();
     Ok(Answer(frame))
 }
@@ -105,6 +110,9 @@ fn load(path: &Path, open: &Open<'_>, mentions: &Mentions, inline: bool, pieces:
     let (mut streams, mut vocabulary) = (Streams::new(mentions.has_column("stack")), Vocabulary::default());
     let profile = input.load(&needs, |profile, batches| {
         streams.add(profile, batches);
+        if mentions.has_table("ksyms") {
+            streams.add_kernel_symbols(profile, batches);
+        }
         Ok(())
     })?;
     vocabulary.catch_up(&profile);

@@ -232,6 +232,9 @@ impl ExportArgs {
             return Err(usage("this format is not text; redirect the output, or name a file with -o"));
         }
         let mut inputs = self.sources.paths();
+        if format == Format::Chrome && dataset::members(inputs[0])?.len() > 1 {
+            return Err(usage("a timeline shows one recording; pick it as in DIR/recording=ID or DIR/host=NAME"));
+        }
         let input = self.sources.load.open_filtered(inputs[0], None, &self.sources.filter)?;
         inputs.extend(self.with.as_deref());
         let options = export::Options { inline: !self.sources.no_inline, gzip, with_trace: self.with.clone() };
@@ -290,6 +293,16 @@ pub struct QueryArgs {
     sources: Sources,
 }
 
+/// [`query::run`] turns them into errors, which are told in the usual way.
+fn silence_polars_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|place| place.file().contains("polars-")) {
+            report(panic);
+        }
+    }));
+}
+
 impl QueryArgs {
     fn run(self) -> Result<()> {
         let extension = self.output.extension().and_then(|extension| extension.to_str());
@@ -302,6 +315,7 @@ impl QueryArgs {
         if is_parquet && (self.schema || format != table::Format::Text) {
             return Err(usage("a .parquet output goes with neither --schema nor --format"));
         }
+        silence_polars_panics();
         let members = self.sources.members()?;
         let open = |path: &Path| self.sources.open(path, &members);
         output::to_file(&self.output, &self.sources.paths(), Access::Usual, |out| {

@@ -106,6 +106,9 @@ impl<'needs> Dictionaries<'needs> {
         if self.needs.stacks != StackNeed::None {
             ids.stacks = self.stacks(entry, &ids)?;
         }
+        if self.needs.payloads {
+            self.kernel_symbols(entry)?;
+        }
         ids.cgroups = self.cgroups(entry)?;
         Ok(ids)
     }
@@ -151,7 +154,8 @@ impl<'needs> Dictionaries<'needs> {
             ids.extend(range.map(|row| {
                 let build_id = build_id.get(row).and_then(BuildId::from_hex);
                 let origin = origin.choice(row, &ORIGINS).unwrap_or(Origin::Unknown);
-                let symbols = state.choice(row, &sources).map(|source| source(detail.at(row)));
+                let symbols =
+                    state.choice(row, &sources).filter(|_| self.needs.symbols).map(|source| source(detail.at(row)));
                 let binary = Binary { path: path.at(row), name: name.at(row), build_id, origin, symbols, files: None };
                 self.binaries.id((path.at(row), build_id), self.recording, || self.profile.binaries.push(binary))
             }));
@@ -277,6 +281,17 @@ impl<'needs> Dictionaries<'needs> {
                     self.profile.stacks.intern(&frames, ending.choice(row, &endings).unwrap_or(StackEnd::Corrupt)),
                 );
             }
+            Ok(())
+        })
+    }
+
+    /// They replace the last recording's, whose kernel had other addresses.
+    fn kernel_symbols(&mut self, entry: &Entry) -> Result<(), Error> {
+        let symbols = &mut self.profile.stored_kernel_symbols;
+        symbols.clear();
+        entry.each("ksyms", |rows| {
+            let ([address, offset], [name]) = (rows.numbers(["address", "function_offset"])?, rows.texts(["name"])?);
+            symbols.extend(rows.indices().map(|row| (address.at(row), (name.at(row), offset.at(row)))));
             Ok(())
         })
     }

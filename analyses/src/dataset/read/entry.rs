@@ -15,6 +15,7 @@ use super::file::{Rows, TableFile};
 use crate::dataset::Provenance;
 use crate::dataset::layout::{self, RECORDINGS, Selection};
 use crate::error::Error;
+use crate::export::tables::CONTAINERS;
 use crate::profile::{EventId, EventTotals, Id};
 use crate::tracepoint::Tracepoint;
 
@@ -24,7 +25,8 @@ pub(crate) struct Entry {
     pub(super) folder: PathBuf,
     host: Option<String>,
     first_time: u64,
-    endian: Endian,
+    /// All but the events and features.
+    layout: Header,
     pub(super) statistics: Statistics,
     pub(super) remarks: Vec<String>,
 }
@@ -44,6 +46,17 @@ fn statistics(rows: &Rows) -> Result<Statistics, Error> {
     let [unreadable_records, late_records, hardware_trace_bytes] = numbers.map(|column| column.at(0));
     let records = kinds.get(0).map(|kind| RecordKind(kind as u32)).zip(counts.get(0)).collect();
     Ok(Statistics { records, unreadable_records, late_records, hardware_trace_bytes, ..Statistics::default() })
+}
+
+fn layout_of(rows: &Rows) -> Result<Header, Error> {
+    let ([container], [offset, size]) = (rows.texts(["container"])?, rows.numbers(["data_offset", "data_size"])?);
+    let is_big_endian = rows.column("big_endian", |array| Some(array.as_boolean_opt()?.value(0)))?;
+    Ok(Header {
+        endian: if is_big_endian { Endian::Big } else { Endian::Little },
+        container: container.choice(0, &CONTAINERS).unwrap_or_default(),
+        data_section: (offset.at(0), size.at(0)),
+        ..Header::default()
+    })
 }
 
 impl Entry {
@@ -89,13 +102,12 @@ impl Entry {
         let first = TableFile::open(folder, RECORDINGS, &id)?.rows(|_| true).next();
         let rows = first.ok_or_else(|| Error::read(layout::partition(folder, RECORDINGS, &id), "it has no row"))??;
         let ([source, host], [first_time]) = (rows.texts(["source", "host"])?, rows.numbers(["first_time"])?);
-        let is_big_endian = rows.column("big_endian", |array| Some(array.as_boolean_opt()?.value(0)))?;
         Ok(Self {
             provenance: Provenance { id, source: source.at(0), labels: rows.column("labels", labels)? },
             folder: folder.to_owned(),
             host: host.get(0).map(str::to_owned),
             first_time: first_time.at(0),
-            endian: if is_big_endian { Endian::Big } else { Endian::Little },
+            layout: layout_of(&rows)?,
             statistics: statistics(&rows)?,
             remarks: rows.column("remarks", |array| strings(&array.as_list_opt::<i32>()?.value(0)))?,
         })
@@ -112,7 +124,7 @@ impl Entry {
 
     /// The recording's own header, and what each of its events lost.
     pub(super) fn header(&self) -> Result<(Header, Vec<EventTotals>), Error> {
-        let (mut header, mut losses) = (Header { endian: self.endian, ..Header::default() }, Vec::new());
+        let (mut header, mut losses) = (self.layout.clone(), Vec::new());
         self.each("features", |rows| {
             let ([number], sections) =
                 (rows.numbers(["number"])?, rows.column("section", |a| a.as_binary_opt::<i32>())?);
@@ -127,7 +139,8 @@ impl Entry {
             let attrs = rows.column("attr", |array| array.as_binary_opt::<i32>())?;
             let scales = rows.column("scale", |array| array.as_primitive_opt::<Float64Type>())?;
             for row in rows.indices() {
-                let attr = Attr::parse(attrs.value(row), self.endian).map_err(|_| rows.damage("an attr is cut off"))?;
+                let attr =
+                    Attr::parse(attrs.value(row), header.endian).map_err(|_| rows.damage("an attr is cut off"))?;
                 let mut event = Event::new(attr);
                 (event.name, event.unit, event.ids) = (name.at(row), unit.at(row), ids.get(row).collect());
                 event.scale = if scales.is_valid(row) { scales.value(row) } else { 1.0 };

@@ -154,7 +154,7 @@ impl<'a> Timeline<'a> {
         sink.push(r#","frame":"#);
         sink.values(&stacks.nodes, |&(_, frame)| frame)?;
         sink.push(&format!(r#"}},"samples":{{"length":{},"stack":"#, track.points.len()));
-        sink.values(&track.points, |point| stacks.of_path[&point.path])?;
+        sink.values(&stacks.of_sample, |&node| node)?;
         sink.push(r#","time":"#);
         sink.values(&track.points, |point| milliseconds(point.time - self.start))?;
         if self.tracks.profile.counts_nanoseconds(track.event) {

@@ -1,11 +1,10 @@
 //! The tables of frames and stacks that each of the Firefox Profiler's threads carries.
 
-use foldhash::HashMap;
-use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::export::numbering::Numbering;
-use crate::export::paths::{CallPath, Labels, Steps};
+use crate::export::paths::{Labels, Steps};
+use crate::export::sorted_paths::SortedPaths;
 use crate::export::tracks::{Track, Tracks};
 use crate::profile::{BinaryId, FileId, Origin, Profile};
 
@@ -50,8 +49,8 @@ impl Sites {
 pub(super) struct StackTable {
     /// Each node's parent plus one, or 0, and its frame.
     pub nodes: Vec<(u32, u32)>,
-    /// The node of each of the track's paths.
-    pub of_path: HashMap<u32, u32>,
+    /// The node of each of the track's samples.
+    pub of_sample: Vec<u32>,
     /// The site of each frame.
     frames: Numbering<u32>,
 }
@@ -59,16 +58,12 @@ pub(super) struct StackTable {
 impl StackTable {
     /// Once paths are sorted, each shares all its known nodes with the one before, so no node is ever looked up.
     pub fn new(tracks: &Tracks, track: &Track, sites: &Sites) -> Self {
-        let mut ids: Vec<u32> = track.points.iter().map(|point| point.path).collect();
-        ids.par_sort_unstable();
-        ids.dedup();
-        let mut paths: Vec<(CallPath<'_>, u32)> = ids.into_par_iter().map(|id| (tracks.path(id), id)).collect();
-        paths.par_sort_unstable_by(|left, right| sites.steps.compare(left.0, right.0));
-        let mut table =
-            Self { of_path: HashMap::with_capacity_and_hasher(paths.len(), Default::default()), ..Self::default() };
+        let SortedPaths { paths, positions } =
+            SortedPaths::new(&sites.steps, &track.points, |point| (0, tracks.path(point.path)));
+        let (mut table, mut leaves) = (Self::default(), Vec::with_capacity(paths.len()));
         // The sites and nodes of the last path, from the root.
         let mut branch: Vec<(u32, u32)> = Vec::new();
-        for (path, id) in paths {
+        for (_, path) in paths {
             let mut depth = 0;
             sites.steps.along(path).rev().for_each(|site| {
                 if branch.get(depth).is_none_or(|&(known, _)| known != site) {
@@ -78,9 +73,9 @@ impl StackTable {
                 }
                 depth += 1;
             });
-            table.of_path.insert(id, branch[depth - 1].1);
+            leaves.push(branch[depth - 1].1);
         }
-        table
+        Self { of_sample: positions.into_iter().map(|position| leaves[position as usize]).collect(), ..table }
     }
 
     /// The tables that describe its frames.

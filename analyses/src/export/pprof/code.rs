@@ -29,32 +29,34 @@ pub(super) struct Code<'profile> {
     lines: Lists<Line>,
 }
 
-/// The program, as against libraries and the kernel, that has the most samples.
-fn main_binary(profile: &Profile) -> Option<BinaryId> {
+/// Of `binaries`, the program, as against libraries and the kernel, that has the most samples.
+fn main_binary(profile: &Profile, binaries: impl Iterator<Item = BinaryId>) -> Option<BinaryId> {
     let samples = profile.samples_by_binary();
-    let candidates = profile.binaries.entries().filter(|(_, binary)| binary.origin == Origin::User);
     let is_library = |name: &str| name.starts_with('[') || name.ends_with(".so") || name.contains(".so.");
-    candidates.min_by_key(|(id, binary)| (is_library(&binary.name), Reverse(samples[id.index()].0))).map(|(id, _)| id)
+    let candidates = binaries.filter(|&binary| profile.binaries[binary].origin == Origin::User);
+    candidates.min_by_key(|&binary| (is_library(&profile.binaries[binary].name), Reverse(samples[binary.index()].0)))
 }
 
 impl<'profile> Code<'profile> {
     /// Covers `frames`.
-    pub fn new(profile: &'profile Profile, frames: impl Iterator<Item = FrameId>) -> Self {
+    pub fn new(profile: &'profile Profile, frames: &[FrameId]) -> Self {
         let (mappings, mapping_ids, locations, functions, lines) = Default::default();
         let location_ids = vec![0; profile.frames.len()];
         let mut code = Self { profile, mappings, mapping_ids, locations, location_ids, functions, lines };
-        code.merge_mappings();
+        code.merge_mappings(frames);
         let mut known = HashMap::default();
-        for frame in frames {
+        for &frame in frames {
             let key = (code.place(frame), profile.frames[frame].call.function);
             code.location_ids[frame.index()] = *known.entry(key).or_insert_with(|| code.add_location(frame));
         }
         code
     }
 
-    fn merge_mappings(&mut self) {
-        let main = main_binary(self.profile);
-        let mut order: Vec<_> = self.profile.mappings.entries().skip(1).collect();
+    fn merge_mappings(&mut self, frames: &[FrameId]) {
+        let mut is_used = vec![false; self.profile.mappings.len()];
+        frames.iter().for_each(|&frame| is_used[self.profile.frames[frame].mapping.index()] = true);
+        let mut order: Vec<_> = self.profile.mappings.entries().skip(1).filter(|(id, _)| is_used[id.index()]).collect();
+        let main = main_binary(self.profile, order.iter().map(|(_, mapping)| mapping.binary));
         order.sort_by_key(|(_, mapping)| Some(mapping.binary) != main);
         let mut known = HashMap::default();
         self.mapping_ids = vec![0; self.profile.mappings.len()];

@@ -4,9 +4,11 @@ mod code;
 mod messages;
 
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use prost::Message;
 use prost::encoding::message::encode as encode_field;
+use rayon::prelude::*;
 
 use self::code::Code;
 use self::messages::{LOCATION_FIELD, Label, SAMPLE_FIELD, ValueType};
@@ -41,7 +43,7 @@ impl Strings {
 pub(super) fn write(input: Input, needs: &Needs, mut sink: Sink<'_, impl Write + Send>) -> Result<(), Error> {
     let (profile, groups) = tally(input, needs, |sample| (sample.thread, sample.name))?;
     let events = super::sampled_events(&profile)?;
-    let code = Code::new(&profile, shown_frames(&profile, &groups));
+    let code = Code::new(&profile, &shown_frames(&profile, &groups));
     let mut strings = Strings::new();
     let samples = Samples::new(&profile, &events, &code, &mut strings);
     let (mapping, function) = (code.mappings(needs.lines, &mut strings), code.functions(&mut strings));
@@ -56,15 +58,15 @@ pub(super) fn write(input: Input, needs: &Needs, mut sink: Sink<'_, impl Write +
     Ok(sink.finish()?)
 }
 
-/// The frames that samples use. Only a filter leaves any unused, so only then are the stacks walked.
-fn shown_frames(profile: &Profile, groups: &[Group]) -> impl Iterator<Item = FrameId> {
-    let is_filtered = profile.totals.events.iter().any(|event| event.shown != event.recorded);
-    let mut is_shown = vec![!is_filtered; profile.frames.len()];
-    if is_filtered {
-        let frames = groups.iter().flat_map(|group| profile.path(group.frame, group.stack));
-        frames.for_each(|frame| is_shown[frame.index()] = true);
-    }
-    (0..is_shown.len()).filter(move |&index| is_shown[index]).map(FrameId::from_index)
+/// The frames that samples use.
+fn shown_frames(profile: &Profile, groups: &[Group]) -> Vec<FrameId> {
+    let is_shown: Vec<AtomicBool> = profile.frames.iter().map(|_| AtomicBool::new(false)).collect();
+    groups.par_iter().for_each(|group| {
+        // Writing only once keeps threads from taking cache lines from each other.
+        let flags = profile.path(group.frame, group.stack).map(|frame| &is_shown[frame.index()]);
+        flags.filter(|flag| !flag.load(Ordering::Relaxed)).for_each(|flag| flag.store(true, Ordering::Relaxed));
+    });
+    (0..is_shown.len()).filter(|&index| is_shown[index].load(Ordering::Relaxed)).map(FrameId::from_index).collect()
 }
 
 /// The kinds of value, and what is known of the run.

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::columns::{Cell, Columns, filled_lists, id, known};
 use super::samples::modes;
-use super::{ORIGINS, Scope};
+use super::{ORIGINS, Scope, name_of};
 use crate::export::paths::{CallPath, Steps};
 use crate::profile::{
     BinaryId, Call, FileId, FrameId, FunctionId, FunctionKind, Id, MappingId, Profile, StackId, TRUNCATED,
@@ -41,13 +41,12 @@ pub(super) fn binaries(scope: &Scope<'_>, rows: Range<usize>) -> RecordBatch {
             SymbolSource::Missing(detail) => ("missing", detail.as_str()),
         })
     };
-    let origin = |&binary: &BinaryId| ORIGINS.iter().find(|(origin, _)| *origin == binaries[binary].origin);
     Columns::new(scope, &ids::<BinaryId>(rows))
         .add("id", |&binary| id(binary))
         .add("name", |&binary| binaries[binary].name.as_str())
         .add("path", |&binary| binaries[binary].path.as_str())
         .add("build_id", |&binary| binaries[binary].build_id.map(|id| id.to_string()))
-        .add("origin", |binary| origin(binary).map(|&(_, name)| name))
+        .add("origin", |&binary| name_of(binaries[binary].origin, &ORIGINS))
         .add("symbols", |binary| source(binary).map(|(state, _)| state))
         .add("symbols_detail", |binary| source(binary).map(|(_, detail)| detail))
         .finish()
@@ -119,6 +118,14 @@ pub(super) fn inlines(scope: &Scope<'_>, frames: Range<usize>) -> RecordBatch {
     columns.add("frame_id", |row| id(row.0)).add("depth", |row| row.1);
     add_call(&mut columns, profile, |row| row.2);
     columns.finish()
+}
+
+pub(super) fn kernel_symbols(scope: &Scope<'_>, rows: Range<usize>) -> RecordBatch {
+    Columns::new(scope, &scope.streams.kernel_symbols.found[rows])
+        .add("address", |(address, ..)| *address)
+        .add("name", |(_, name, _)| name.as_str())
+        .add("function_offset", |&(.., offset)| offset as i64)
+        .finish()
 }
 
 pub(super) fn stacks(scope: &Scope<'_>, rows: Range<usize>) -> RecordBatch {

@@ -5,6 +5,7 @@
 
 mod code;
 mod columns;
+mod kernel_symbols;
 mod run;
 mod samples;
 mod side;
@@ -15,7 +16,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use arrow_array::RecordBatch;
-use perfdig_parser::{Attr, CpuMode, Header, SampleFormat};
+use perfdig_parser::{Attr, Container, CpuMode, Header, SampleFormat};
 pub(crate) use samples::field_values;
 pub(crate) use side::kinds as side_kinds;
 pub(crate) use streams::{Chunk, Streams};
@@ -41,6 +42,14 @@ pub(crate) const MODES: [(CpuMode, &str); 5] = [
 
 pub(crate) const ORIGINS: [(Origin, &str); 4] =
     [(Origin::Unknown, "unknown"), (Origin::User, "user"), (Origin::Kernel, "kernel"), (Origin::Jit, "jit")];
+
+pub(crate) const CONTAINERS: [(Container, &str); 3] =
+    [(Container::File, "file"), (Container::Pipe, "pipe"), (Container::Directory, "directory")];
+
+/// The name that one of the lists above gives `value`.
+fn name_of<T: PartialEq>(value: T, names: &[(T, &'static str)]) -> Option<&'static str> {
+    names.iter().find(|(other, _)| *other == value).map(|&(_, name)| name)
+}
 
 /// What tables are built from, and which columns they get.
 pub(crate) struct Scope<'a> {
@@ -121,6 +130,7 @@ impl Table {
             ("functions", Dictionary(|scope| scope.profile.functions.len(), code::functions)),
             ("mappings", Dictionary(|scope| scope.profile.mappings.len(), code::mappings)),
             ("binaries", Dictionary(|scope| scope.profile.binaries.len(), code::binaries)),
+            ("ksyms", Dictionary(|scope| scope.streams.kernel_symbols.found.len(), code::kernel_symbols)),
             ("threads", Dictionary(|scope| scope.profile.threads.len(), run::threads)),
             ("comms", Dictionary(|scope| scope.profile.names.len(), run::comms)),
             ("cgroups", Dictionary(|scope| scope.profile.cgroups.len(), run::cgroups)),

@@ -8,10 +8,10 @@ use arrow_array::builder::{MapBuilder, MapFieldNames, StringBuilder};
 use perfdig_parser::Endian;
 use perfdig_parser::features::Feature;
 
-use super::Scope;
 use super::code::ids;
 use super::columns::{Cell, Columns, filled_lists, id, lists, one_list, task_id};
 use super::samples::{add_labels, timestamps};
+use super::{CONTAINERS, Scope, name_of};
 use crate::export::wall_time;
 use crate::profile::{EventId, Id, NameId, ThreadId};
 
@@ -45,6 +45,9 @@ pub(super) fn recordings(scope: &Scope<'_>, rows: Range<usize>) -> RecordBatch {
     labels.append(true).expect("each key has a value");
     columns
         .add_array("labels", |_| Arc::new(labels.finish()))
+        .add("container", |()| name_of(header.container, &CONTAINERS))
+        .add("data_offset", |()| header.data_section.0 as i64)
+        .add("data_size", |()| header.data_section.1 as i64)
         .add("big_endian", |()| header.endian == Endian::Big)
         .add_array("record_kinds", |_| numbers(statistics.records.keys().map(|kind| kind.0.into()).collect()))
         .add_array("record_counts", |_| numbers(statistics.records.values().map(|&count| count as i64).collect()))

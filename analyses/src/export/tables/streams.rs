@@ -2,6 +2,7 @@
 
 use perfdig_parser::{Endian, RecordKind};
 
+use super::kernel_symbols::KernelSymbols;
 use crate::export::paths::PathIds;
 use crate::profile::{Batch, Profile, Sample, SideEvent};
 
@@ -82,6 +83,7 @@ impl Reading {
 #[derive(Default)]
 pub(crate) struct Streams {
     pub(super) paths: PathIds,
+    pub(super) kernel_symbols: KernelSymbols,
     pub(super) readings: Vec<Reading>,
     /// When each round ended. A round's readings come before its time does, so they are kept to the end.
     pub(super) round_times: Vec<Option<u64>>,
@@ -112,6 +114,11 @@ impl Streams {
                 self.close_chunk();
             }
         }
+    }
+
+    /// Fills the table `ksyms`. It is apart from [`Self::add`], since it may have to load the kernel's symbols.
+    pub fn add_kernel_symbols(&mut self, profile: &Profile, batches: &[Batch]) {
+        self.kernel_symbols.add(profile, batches);
     }
 
     fn note_counters(&mut self, side: &SideEvent, endian: Endian) {

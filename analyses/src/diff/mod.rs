@@ -182,6 +182,7 @@ impl Judged {
             shared: model.shared(),
             rows: order.iter().map(row).collect(),
             has_stacks,
+            is_children_estimated: has_stacks && runs.iter().any(Run::is_thinned),
             notes,
             timings: order.iter().map(|&index| inclusive.as_ref().unwrap_or(&series)[index].timing).collect(),
             sampled: Sampled::new(runs, grouping, &order),

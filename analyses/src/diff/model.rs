@@ -190,6 +190,8 @@ pub struct Comparison {
     pub rows: Vec<Row>,
     /// Whether both sides have stacks, and they were read.
     pub has_stacks: bool,
+    /// Whether Children and call paths come from a random part of the stacks. Self and the gate never do.
+    pub is_children_estimated: bool,
     /// What the user must know before trusting it, a sentence each.
     pub notes: Vec<String>,
     pub(super) sampled: Sampled,

@@ -109,7 +109,7 @@ pub fn about_comparison(runs: &[Run], catalog: &Catalog, options: &Options, has_
         notes.push(format!("{} has no stacks, so Children and call paths are left out", run.input.name));
     }
     let factor = runs.iter().map(|run| run.stack_factor).fold(1.0, f64::max);
-    if has_stacks && factor > 1.5 {
+    if has_stacks && runs.iter().any(Run::is_thinned) {
         notes
             .push(format!("Children and call paths are estimated from one stack in {factor:.0}; --children reads all"));
     }

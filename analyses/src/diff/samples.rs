@@ -17,8 +17,10 @@ use crate::profile::{Batch, Cost, EventId, FrameId, Id, NameId, Profile, Sample,
 use crate::tally::Tally;
 
 /// Each of these is a few tens of thousands of stacks or more, which fix Children to half a percent of the total.
-const ENOUGH_CHAIN_BYTES: u64 = 32 << 20;
+const ENOUGH_CHAIN_BYTES: u64 = 12 << 20;
 const ENOUGH_DUMP_BYTES: u64 = 512 << 20;
+/// A smaller recording is read whole in a moment.
+const SMALLEST_THINNED: u64 = 64 << 20;
 /// The size is what a header claims, which may be damaged.
 const LONGEST_STRIDE: u64 = 256;
 
@@ -90,7 +92,7 @@ fn stride_for(header: &Header) -> u32 {
     let bytes = header.data_section.1.saturating_mul(ratio.into());
     let has_dumps = header.events.iter().any(|event| event.attr.has_stack_dumps());
     let enough = if has_dumps { ENOUGH_DUMP_BYTES } else { ENOUGH_CHAIN_BYTES };
-    (bytes / enough).clamp(1, LONGEST_STRIDE) as u32
+    if bytes < SMALLEST_THINNED { 1 } else { (bytes / enough).clamp(1, LONGEST_STRIDE) as u32 }
 }
 
 /// One run's samples of the compared event.
@@ -147,6 +149,11 @@ impl Run {
 
     pub fn is_empty(&self) -> bool {
         self.total.samples == 0
+    }
+
+    /// Whether only a part of its stacks was read.
+    pub fn is_thinned(&self) -> bool {
+        self.stack_factor > 1.0
     }
 
     pub fn has_stacks(&self) -> bool {

@@ -54,6 +54,7 @@ pub fn write_json(comparison: &Comparison, fail_above: Option<f64>, out: &mut im
         "unit": comparison.unit.name(),
         "runs": comparison.runs,
         "per": comparison.per,
+        "children_estimated": comparison.is_children_estimated,
         "gate": fail_above.map(gate),
         "total": measured(&comparison.total),
         "shared": { "ratio": shared.ratio, "interval": shared.interval, "verdict": shared.verdict.name() },
@@ -74,11 +75,13 @@ fn figures(estimate: &Estimate) -> Vec<Value> {
 
 pub fn write_csv(comparison: &Comparison, out: &mut impl Write) -> io::Result<()> {
     let plain = NAMES.into_iter().chain(FIGURES).map(str::to_owned);
-    let columns: Vec<String> = plain.chain(FIGURES.map(|name| format!("children_{name}"))).collect();
+    let children = FIGURES.into_iter().chain(["estimated"]).map(|name| format!("children_{name}"));
+    let columns: Vec<String> = plain.chain(children).collect();
     let cells = |row: &Row| {
         let mut cells = vec![json!(comparison.event), json!(comparison.unit.name())];
         cells.extend([&row.comm, &row.dso, &row.symbol, &row.srcline].map(|name| json!(name)));
         cells.extend([Some(&row.self_cost), row.children.as_ref()].into_iter().flatten().flat_map(figures));
+        cells.extend(row.children.map(|_| json!(comparison.is_children_estimated)));
         cells.resize(columns.len(), Value::Null);
         cells
     };

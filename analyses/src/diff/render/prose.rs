@@ -52,7 +52,11 @@ fn columns(comparison: &Comparison, rows: &[&Row], quote: Quote) -> Vec<Column> 
         column("Own change", true, &|row| {
             Some(wording::with_margin(comparison, row.self_cost.own, row.self_cost.own_interval))
         }),
-        column("Children change", true, &children),
+        column(
+            if comparison.is_children_estimated { "Children (estimated)" } else { "Children change" },
+            true,
+            &children,
+        ),
         column("Thread", false, &|row| row.comm.as_deref().map(quote)),
         column("Object", false, &|row| row.dso.as_deref().map(quote)),
         column("Line", false, &|row| row.srcline.as_deref().map(quote)),

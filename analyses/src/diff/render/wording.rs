@@ -34,15 +34,14 @@ pub fn headline(comparison: &Comparison, quote: Quote) -> String {
     let spread = comparison.rows.iter().filter(|row| row.is_spread);
     let findings: Vec<&Row> = comparison.changes().iter().chain(spread).collect();
     let Some(top) = findings.first() else {
-        return match total.verdict {
-            Verdict::Unclear => {
-                format!("Nothing changed beyond noise: {about_total}, and so is every {}.", noun(comparison))
-            }
-            _ if comparison.runs == [1, 1] => {
-                format!("No {} stands out, but {about_total}, which may be machine drift.", noun(comparison))
-            }
-            _ => format!("No {} stands out, but {about_total}.", noun(comparison)),
-        };
+        let noun = noun(comparison);
+        if !total.verdict.is_change() {
+            return format!("Nothing changed beyond noise: {about_total}, and so is every {noun}.");
+        }
+        let main = comparison.rows.first().filter(|row| row.self_cost.change() / total.change() > 0.5);
+        let place = main.map(|row| format!(", mostly in {}", quote(&row.label()))).unwrap_or_default();
+        let caveat = if comparison.runs == [1, 1] { ", which may be machine drift" } else { "" };
+        return format!("No {noun} stands out from the others, but {about_total}{place}{caveat}.");
     };
     let others = match findings.len() as u64 - 1 {
         0 => String::new(),
@@ -85,7 +84,7 @@ pub fn summary(comparison: &Comparison, quote: Quote) -> [(&'static str, String)
     let [low, high] = shared.interval.map(|ratio| percent(ratio - 1.0));
     let caveat = if *runs == [1, 1] { "; with one run a side, it cannot be told from machine drift" } else { "" };
     let shared =
-        format!("{} ({low} to {high}) in all {}s alike{caveat}", percent(shared.ratio - 1.0), noun(comparison));
+        format!("{} ({low} to {high}) in the typical {}{caveat}", percent(shared.ratio - 1.0), noun(comparison));
     [("Event", event), ("Total", total), ("Shared", shared)]
 }
 
@@ -121,7 +120,11 @@ pub fn path(comparison: &Comparison, path: &CallPath, quote: Quote) -> String {
         () if path.has_several_callers => "(several callers) > ",
         () => "",
     };
-    let names: Vec<String> = shown.iter().map(|&row| quote(&comparison.rows[row].label())).collect();
+    // All rows of a path are of one thread, which the last alone names.
+    let (last, callers) = shown.split_last().map_or((None, shown), |(last, callers)| (Some(last), callers));
+    let callers = callers.iter().map(|&row| Row { comm: None, ..comparison.rows[row].clone() }.label());
+    let names: Vec<String> =
+        callers.chain(last.map(|&row| comparison.rows[row].label())).map(|name| quote(&name)).collect();
     let part =
         if path.fraction < 0.95 { format!(" ({:.0}% of its change)", 100.0 * path.fraction) } else { String::new() };
     format!("{start}{}{part}", names.join(" > "))

@@ -64,6 +64,7 @@ fn a_large_recording_gives_exact_self_costs_and_estimated_children() {
     }
     let (estimated, exact) = (json(&sandbox, "a b"), json(&sandbox, "a b --children"));
     assert!(estimated["notes"].to_string().contains("estimated from one stack in"), "{}", estimated["notes"]);
+    assert_eq!([&estimated["children_estimated"], &exact["children_estimated"]], [true, false]);
     assert_eq!([&estimated["rows"][0]["change"], &row(&exact, "store")["children"]["change"]], [2_999_000; 2]);
     let interval = &row(&estimated, "store")["children"]["interval"];
     assert!(interval[0].as_f64() < Some(2_999_000.0) && interval[1].as_f64() > Some(2_999_000.0), "{interval}");

@@ -58,11 +58,7 @@ impl Worker {
             (space_of(machine, &pending.context, record.mode(), record.mode()), record.mode(), record.ip)
         }));
         if needs_extras || (needs.stacks != StackNeed::None && needs.stack_stride <= 1) {
-            // Asking for each record's first bytes in one short loop lets the processor fetch them together.
-            let touch = |pending: &Pending| {
-                run.record(pending.record as usize).body.iter().step_by(64).take(3).fold(0, |sum, byte| sum ^ byte)
-            };
-            std::hint::black_box(share.samples.iter().map(touch).fold(0, |sum, byte| sum ^ byte));
+            prefetch(run, &share.samples);
         }
         for (row, (pending, frame)) in share.samples.iter().zip(sampled).enumerate() {
             let record = run.record(pending.record as usize);
@@ -106,6 +102,15 @@ impl Worker {
         (draft.new_frames, draft.batch.side) = (finder.finish(), share.side);
         draft
     }
+}
+
+/// Asks for the first bytes of each record in one short loop, so that the processor fetches them together.
+fn prefetch(run: &Run, samples: &[Pending]) {
+    const CACHE_LINE: usize = 64;
+    // Unwinding jumps from frame to frame in a dump, whereas the processor reads ahead in a chain by itself.
+    let reach = if run.header().events.iter().any(|event| event.attr.has_stack_dumps()) { 2048 } else { 192 };
+    let lines = |pending: &Pending| run.record(pending.record as usize).body.iter().take(reach).step_by(CACHE_LINE);
+    std::hint::black_box(samples.iter().flat_map(lines).fold(0, |sum, byte| sum ^ byte));
 }
 
 /// Branch and data addresses carry no mode, so the process is tried first and then the kernel.

@@ -85,9 +85,9 @@ impl LoadArgs {
 /// The choice between text, CSV and JSON.
 #[derive(Args)]
 pub struct FormatArgs {
-    /// The form of the output
-    #[arg(long, value_enum, default_value_t = FormatName::Text)]
-    format: FormatName,
+    /// The form of the output [default: text]
+    #[arg(long, value_enum)]
+    format: Option<FormatName>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -98,8 +98,13 @@ enum FormatName {
 }
 
 impl FormatArgs {
+    /// Whether the user chose a form.
+    pub fn is_given(&self) -> bool {
+        self.format.is_some()
+    }
+
     pub fn format(&self) -> table::Format {
-        match self.format {
+        match self.format.unwrap_or(FormatName::Text) {
             FormatName::Text => table::Format::Text,
             FormatName::Csv => table::Format::Csv,
             FormatName::Json => table::Format::Json,

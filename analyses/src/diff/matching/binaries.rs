@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use perfdig_parser::BuildId;
 
-use super::names;
+use super::{cut_as_comm, names};
 use crate::diff::samples::Run;
 use crate::profile::{Binary, Id, Origin};
 
@@ -23,6 +23,8 @@ pub struct Family {
     pub origin: Origin,
     /// All that it is called.
     pub aliases: Vec<String>,
+    /// Whether it is the busiest program of some run.
+    is_main: bool,
     builds: Vec<Option<BuildId>>,
     /// For each run that has it, its samples and those of them with a function name.
     samples: BTreeMap<usize, (u64, u64)>,
@@ -64,7 +66,7 @@ impl Family {
         let is_same_build = self.builds.iter().any(|build| build.is_some() && other.builds.contains(build));
         let overlap = self.overlap(other).max(other.overlap(self));
         let is_same_stem = names::binary(&self.name) == names::binary(&other.name);
-        let is_alike = is_same_build || is_same_stem || overlap >= SAME_PROGRAM;
+        let is_alike = is_same_build || is_same_stem || overlap >= SAME_PROGRAM || (self.is_main && other.is_main);
         is_alike.then(|| 4.0 * f64::from(is_same_build) + f64::from(is_same_stem) + overlap)
     }
 
@@ -126,7 +128,15 @@ fn families_by_name(runs: &[Run], names: &[Vec<String>]) -> (Vec<Family>, Vec<Ve
             let position = *by_name.entry(name).or_insert_with(|| {
                 let (builds, samples, functions) = Default::default();
                 let (name, aliases) = (name.to_owned(), vec![name.to_owned()]);
-                families.push(Family { name, origin: binary.origin, aliases, builds, samples, functions });
+                families.push(Family {
+                    name,
+                    origin: binary.origin,
+                    aliases,
+                    is_main: false,
+                    builds,
+                    samples,
+                    functions,
+                });
                 families.len() - 1
             });
             families[position].add_build(binary.build_id);
@@ -135,6 +145,13 @@ fn families_by_name(runs: &[Run], names: &[Vec<String>]) -> (Vec<Family>, Vec<Ve
             position
         };
         let positions: Vec<usize> = profile.binaries.iter().zip(profile.samples_by_binary()).map(family_of).collect();
+        let is_program = |binary: &Binary| {
+            binary.origin == Origin::User && profile.names.iter().any(|thread| thread.text == cut_as_comm(&binary.name))
+        };
+        let programs = profile.binaries.iter().zip(&positions).filter(|(binary, _)| is_program(binary));
+        if let Some((_, &main)) = programs.max_by_key(|&(_, &family)| families[family].samples[&index].0) {
+            families[main].is_main = true;
+        }
         let mut samples = vec![0; profile.functions.len()];
         for (frame, count) in profile.frames.iter().zip(&profile.totals.samples_by_frame) {
             samples[frame.call.function.index()] += count;

@@ -104,12 +104,10 @@ impl Catalog {
 
     /// A process is called after its program, so the threads of a renamed program take its latest name too.
     fn thread_names(&self, profile: &Profile) -> Vec<String> {
-        fn cut(name: &str) -> &str {
-            &name[..name.floor_char_boundary(COMM_LENGTH)]
-        }
         let renamed = self.families.iter().filter(|family| family.aliases.len() > 1);
-        let renamed: HashMap<&str, &str> =
-            renamed.flat_map(|family| family.aliases.iter().map(|alias| (cut(alias), cut(&family.name)))).collect();
+        let renamed: HashMap<&str, &str> = renamed
+            .flat_map(|family| family.aliases.iter().map(|alias| (cut_as_comm(alias), cut_as_comm(&family.name))))
+            .collect();
         let names = profile.names.entries().map(|(name, _)| profile.settled_name(name));
         names.map(|name| renamed.get(name).copied().unwrap_or(name).to_owned()).collect()
     }
@@ -154,6 +152,10 @@ impl Catalog {
         }
         self.of_function.iter_mut().flatten().for_each(|function| *function = moved_to[*function as usize]);
     }
+}
+
+fn cut_as_comm(name: &str) -> &str {
+    &name[..name.floor_char_boundary(COMM_LENGTH)]
 }
 
 /// Code that goes by its offset can be matched only within one build.

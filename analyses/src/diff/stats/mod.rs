@@ -52,26 +52,34 @@ struct Test {
 impl Model {
     /// Fits the model to `rows`, which together hold all cost once, and judges them.
     pub fn fit(design: Design, rows: &[Series]) -> (Self, Vec<Estimate>) {
-        let mut largest: Vec<usize> = (0..rows.len()).filter(|&row| design.is_testable(&rows[row])).collect();
-        largest.sort_by(|&left, &right| design.share(&rows[right]).total_cmp(&design.share(&rows[left])));
-        let mut weights = reference::first_guess(&design, rows, &largest);
+        let mut testable: Vec<usize> = (0..rows.len()).filter(|&row| design.is_testable(&rows[row])).collect();
+        testable.sort_by(|&left, &right| design.share(&rows[right]).total_cmp(&design.share(&rows[left])));
+        // The other rows stand or fall together, so that a library that is gone cannot tilt the reference unseen.
+        let mut tail = Series { by_run: vec![Measure::default(); design.run_count()], timing: Timing::default() };
+        for row in rows.iter().filter(|row| !design.is_testable(row)) {
+            tail.by_run.iter_mut().zip(&row.by_run).for_each(|(sum, &measure)| *sum += measure);
+        }
+        let members: Vec<&Series> = testable.iter().map(|&row| &rows[row]).chain([&tail]).collect();
+        let mut weights = reference::first_guess(&design, &members);
         let mut model = Self { design, reference: Vec::new(), variation: Variation::default() };
-        model.refit(rows, &weights, &largest);
+        model.refit(&members, &weights);
         for _ in 0..MOST_PASSES {
-            let has_moved = model.review(rows, &mut weights, &largest);
-            model.refit(rows, &weights, &largest);
+            let has_moved = model.review(&members, &mut weights);
+            model.refit(&members, &weights);
             if !has_moved {
                 break;
             }
         }
-        let estimates = model.estimates(rows, |row| weights[row], FALSE_DISCOVERY_RATE);
+        let mut weight_of_row = vec![weights[testable.len()]; rows.len()];
+        testable.iter().zip(&weights).for_each(|(&row, &weight)| weight_of_row[row] = weight);
+        let estimates = model.estimates(rows, |row| weight_of_row[row], FALSE_DISCOVERY_RATE);
         (model, estimates)
     }
 
-    /// Gives the `largest` rows new weights. Returns whether an influential one has joined or left the reference.
-    fn review(&self, rows: &[Series], weights: &mut [f64], largest: &[usize]) -> bool {
-        let test = |&row: &usize| (row, self.design.share(&rows[row]), self.test(&rows[row], weights[row]));
-        let mut tests: Vec<_> = largest.par_iter().map(test).collect();
+    /// Gives the rows new weights. Returns whether an influential one has joined or left the reference.
+    fn review(&self, rows: &[&Series], weights: &mut [f64]) -> bool {
+        let test = |row: usize| (row, self.design.share(rows[row]), self.test(rows[row], weights[row]));
+        let mut tests: Vec<_> = (0..rows.len()).into_par_iter().map(test).collect();
         let evidence = tests.iter().map(|(_, share, test)| (test.p_value, *share));
         let threshold = discoveries::Threshold::new(evidence.collect(), FALSE_DISCOVERY_RATE);
         tests.sort_by(|left, right| left.2.p_value.total_cmp(&right.2.p_value));
@@ -92,10 +100,12 @@ impl Model {
         has_left || has_joined
     }
 
-    fn refit(&mut self, rows: &[Series], weights: &[f64], largest: &[usize]) {
+    /// The largest rows come first.
+    fn refit(&mut self, rows: &[&Series], weights: &[f64]) {
         let weighted = |run: usize| rows.iter().zip(weights).map(|(row, weight)| weight * row.by_run[run].cost).sum();
         self.reference = (0..self.design.run_count()).map(weighted).collect();
-        let witnesses = largest.iter().take(WITNESSES).map(|&row| self.contrast(&rows[row], weights[row]));
+        let witnesses = rows.iter().zip(weights).take(WITNESSES).filter(|(row, _)| self.design.is_testable(row));
+        let witnesses = witnesses.map(|(row, &weight)| self.contrast(row, weight));
         self.variation = Variation::among(&self.design, &witnesses.collect::<Vec<_>>());
     }
 

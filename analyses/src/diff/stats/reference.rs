@@ -44,18 +44,17 @@ fn dispersion(design: &Design, row: &Series) -> f64 {
     design.coarseness(row) * if design.run_count() > 2 { 1.0 } else { 1.0 + row.timing.bursts() }
 }
 
-/// Each row's weight in the reference. `largest` lists the rows that can be tested, by falling size.
-pub fn first_guess(design: &Design, rows: &[Series], largest: &[usize]) -> Vec<f64> {
-    let is_on_both_sides = |row: &&Series| design.costs(row).iter().all(|&cost| cost > 0.0);
-    let voters = largest.iter().map(|&row| &rows[row]).filter(is_on_both_sides).take(VOTERS);
+/// Each row's weight in the reference. The largest rows come first.
+pub fn first_guess(design: &Design, rows: &[&Series]) -> Vec<f64> {
+    let is_on_both_sides = |row: &Series| design.costs(row).iter().all(|&cost| cost > 0.0);
+    let voters = rows.iter().filter(|row| design.is_testable(row) && is_on_both_sides(row)).take(VOTERS);
     let shared = winner(&voters.map(|row| Vote::new(design, row)).collect::<Vec<_>>());
-    let mut weights: Vec<f64> = rows.iter().map(|row| 1.0 / dispersion(design, row)).collect();
-    for &row in largest {
-        let vote = Vote::new(design, &rows[row]);
-        let agrees = is_on_both_sides(&&rows[row]) && vote.dissent(shared) < 1.0;
-        weights[row] *= if agrees { 1.0 - LEAST_DEVIATION.powi(2) / vote.variance } else { 0.0 };
-    }
-    weights
+    let weight = |row: &&Series| {
+        let vote = Vote::new(design, row);
+        let agrees = is_on_both_sides(row) && vote.dissent(shared) < 1.0;
+        if agrees { (1.0 - LEAST_DEVIATION.powi(2) / vote.variance) / dispersion(design, row) } else { 0.0 }
+    };
+    rows.iter().map(weight).collect()
 }
 
 fn winner(votes: &[Vote]) -> f64 {

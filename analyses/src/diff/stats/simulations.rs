@@ -143,6 +143,14 @@ fn many_tiny_functions_that_grew_together_do_not_outvote_the_rest() {
 }
 
 #[test]
+fn many_tiny_functions_that_are_gone_are_no_shared_change() {
+    let functions: Vec<f64> = [3.0; 300].into_iter().chain([400.0, 300.0, 200.0]).collect();
+    let scene = Scene::of(&functions, &[0.0; 300], [1, 1]);
+    let alarms = scene.rate(|_, rows| rows[300..].iter().any(|row| row.verdict.is_change()));
+    assert!(alarms <= 0.05, "{alarms}");
+}
+
+#[test]
 fn intervals_cover_the_true_change() {
     let scene = Scene { changed: vec![1.4], ..Scene::typical([5, 5]) };
     let covers = |[low, high]: [f64; 2], truth: f64| (low..high).contains(&truth);

@@ -87,11 +87,11 @@ fn lines_can_be_compared() {
 #[test]
 fn a_binary_with_symbols_on_one_side_is_compared_as_a_whole() {
     let sandbox = Sandbox::new();
-    record(&sandbox, "app-1.0", CALLED, USUAL);
-    record(&sandbox, "app-1.1", UNKNOWN, USUAL);
-    let outcome = sandbox.run(&arguments("app-1.0.data app-1.1.data --symbols-from ."));
+    record(&sandbox, "old", CALLED, USUAL);
+    record(&sandbox, "new", UNKNOWN, USUAL);
+    let outcome = sandbox.run(&arguments(BOTH));
     assert!(outcome.stdout.starts_with("Nothing changed"), "{}", outcome.stdout);
-    assert!(outcome.stderr.contains("app-1.1 has symbols in some runs only"), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("new has symbols in some runs only"), "{}", outcome.stderr);
 }
 
 #[test]

@@ -27,7 +27,7 @@ impl Profile {
         for (frame, &samples) in self.frames.iter().zip(&self.totals.samples_by_frame).filter(|(_, count)| **count > 0)
         {
             let function = &self.functions[frame.call.function];
-            let (all, unnamed) = &mut counts[function.binary.index()];
+            let (all, unnamed) = &mut counts[self.mappings[frame.mapping].binary.index()];
             *all += samples;
             *unnamed += if function.is_named() { 0 } else { samples };
         }
@@ -86,7 +86,7 @@ impl Profile {
         let is_unverified = |binary: &&Binary| matches!(binary.symbols, Some(SymbolSource::Unverified(_)));
         let names: Vec<&str> = self.binaries.iter().filter(is_unverified).map(|binary| binary.name.as_str()).collect();
         (!names.is_empty()).then(|| {
-            format!("names in {} are unverified: no build id was recorded, so files were matched by path", list(&names))
+            format!("names in {} are unverified: the recording cannot prove that these files are the ones that ran; record with --buildid-mmap", list(&names))
         })
     }
 

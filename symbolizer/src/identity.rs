@@ -16,6 +16,8 @@ pub enum BinaryKind {
     Kernel {
         /// A symbol and the address that it ran at, which together give the kernel's random shift.
         reference: Option<(String, u64)>,
+        /// The length of its map.
+        length: u64,
     },
     /// A kernel module.
     Module {

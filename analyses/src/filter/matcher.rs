@@ -36,6 +36,7 @@ pub(crate) struct Matcher<'filter> {
     tests_rows: bool,
     names: Vec<bool>,
     threads: Vec<bool>,
+    binaries: Vec<bool>,
     functions: Vec<FunctionTest>,
 }
 
@@ -81,8 +82,8 @@ impl<'filter> Matcher<'filter> {
         let lists = [&filter.comms, &filter.dsos, &filter.symbols].iter().any(|list| !list.is_empty());
         let tests_rows = lists || !filter.pids.is_empty() || !filter.tids.is_empty() || filter.tests_stacks();
         let fields = filter.fields.as_ref().map(|predicate| bind(predicate, header)).transpose()?;
-        let (names, threads, functions) = Default::default();
-        Ok(Self { filter, events: events.concat(), windows, fields, tests_rows, names, threads, functions })
+        let (names, threads, binaries, functions) = Default::default();
+        Ok(Self { filter, events: events.concat(), windows, fields, tests_rows, names, threads, binaries, functions })
     }
 
     /// Tests the rows that are new since the last call.
@@ -95,13 +96,15 @@ impl<'filter> Matcher<'filter> {
         let threads = profile.threads.since(self.threads.len()).iter();
         self.threads
             .extend(threads.map(|thread| allows(&filter.pids, &thread.pid) && allows(&filter.tids, &thread.tid)));
+        let binaries = profile.binaries.since(self.binaries.len()).iter();
+        self.binaries
+            .extend(binaries.map(|binary| allows(&filter.dsos, &binary.name) || allows(&filter.dsos, &binary.path)));
         let test = |function: &Function| {
             let binary = &profile.binaries[function.binary];
             let matches = |regex: &Option<Regex>| {
                 regex.as_ref().is_some_and(|regex| regex.is_match(&function.name) || regex.is_match(&binary.name))
             };
-            let is_in_dso = allows(&filter.dsos, &binary.name) || allows(&filter.dsos, &binary.path);
-            let is_listed = is_in_dso && allows(&filter.symbols, &function.name);
+            let is_listed = allows(&filter.symbols, &function.name);
             FunctionTest { is_listed, is_focus: matches(&filter.focus), is_ignored: matches(&filter.ignore) }
         };
         self.functions.extend(profile.functions.since(self.functions.len()).iter().map(test));
@@ -142,6 +145,7 @@ impl<'filter> Matcher<'filter> {
         let on_stack = || calls.clone().map(|call| self.functions[call.function.index()]);
         self.names[sample.name.index()]
             && self.threads[sample.thread.index()]
+            && self.binaries[profile.mappings[profile.frames[sample.frame].mapping].binary.index()]
             && self.functions[profile.frames[sample.frame].call.function.index()].is_listed
             && (self.filter.focus.is_none() || on_stack().any(|test| test.is_focus))
             && (self.filter.ignore.is_none() || !on_stack().any(|test| test.is_ignored))

@@ -1,7 +1,7 @@
 //! Gives new frames their functions.
 
 use foldhash::HashMap;
-use perfdig_parser::CpuMode;
+use perfdig_parser::{BuildId, CpuMode};
 use perfdig_symbolizer::unwind::function_extent;
 use perfdig_symbolizer::{self as symbolizer, Symbol, SymbolIndex};
 use rayon::prelude::*;
@@ -33,14 +33,24 @@ pub(super) struct Namer {
     wants_symbols: bool,
     unnamed: Unnamed,
     functions: HashMap<(BinaryId, Key), FunctionId>,
-    loaded_binaries: usize,
+    /// For each binary that has been loaded, the first with the same name and build. Their functions are shared, or
+    /// each container's copy of a library would have rows of its own.
+    originals: Vec<BinaryId>,
+    by_build: HashMap<(String, BuildId), BinaryId>,
     sources: SourceNamer,
 }
 
 impl Namer {
     pub fn new(needs: &Needs, unnamed: Unnamed) -> Self {
         let functions = [((BinaryId::default(), Key::Unknown), FunctionId::default())].into_iter().collect();
-        Self { wants_symbols: needs.symbols, unnamed, functions, loaded_binaries: 1, sources: SourceNamer::new(needs) }
+        Self {
+            wants_symbols: needs.symbols,
+            unnamed,
+            functions,
+            originals: vec![BinaryId::default()],
+            by_build: HashMap::default(),
+            sources: SourceNamer::new(needs),
+        }
     }
 
     /// Names the frames from position `first` on.
@@ -50,7 +60,7 @@ impl Namer {
         let found: Vec<Found> = frames.map(|frame| self.look_up(profile, frame)).collect();
         let mut new_functions = Vec::new();
         for (frame, found) in profile.frames.since_mut(first).iter_mut().zip(found) {
-            let binary = profile.mappings[frame.mapping].binary;
+            let binary = self.originals[profile.mappings[frame.mapping].binary.index()];
             frame.function_offset = found.offset as u32;
             frame.call.function = *self.functions.entry((binary, found.key)).or_insert_with(|| {
                 new_functions.push((binary, found));
@@ -66,13 +76,19 @@ impl Namer {
 
     fn load_new_binaries(&mut self, profile: &mut Profile) {
         if self.wants_symbols {
-            profile.binaries.since_mut(self.loaded_binaries).par_iter_mut().with_max_len(1).for_each(|binary| {
+            profile.binaries.since_mut(self.originals.len()).par_iter_mut().with_max_len(1).for_each(|binary| {
                 if let Some(files) = &binary.files {
                     files.load_symbols();
                     (binary.symbols, binary.build_id) = (Some(files.symbol_source()), files.build_id());
                 }
             });
-            self.loaded_binaries = profile.binaries.len();
+        }
+        for (id, binary) in profile.binaries.entries().skip(self.originals.len()) {
+            let first =
+                binary.build_id.map_or(id, |build| *self.by_build.entry((binary.name.clone(), build)).or_insert(id));
+            let files = binary.files.as_ref().zip(profile.binaries[first].files.as_ref());
+            let is_copy = !self.wants_symbols || files.is_some_and(|(own, first)| own.shares_symbols_with(first));
+            self.originals.push(if is_copy { first } else { id });
         }
     }
 

@@ -84,7 +84,7 @@ pub struct Function {
     pub name: String,
     /// As the symbol table spells it, if that differs.
     pub mangled_name: Option<String>,
-    /// Where its code is.
+    /// Where its code is. Copies of one build under one name share their functions, and this is the first of them.
     pub binary: BinaryId,
     /// How it is known.
     pub kind: FunctionKind,

@@ -6,14 +6,14 @@ use super::{Binary, kernel};
 use crate::address::{FileOffset, LinkAddress, Place};
 use crate::elf::{Elf, Segments};
 use crate::identity::BinaryKind;
-use crate::locate::{FoundFile, Query, Role, Standing, file_path, host, lazily, split_path};
+use crate::locate::{FoundFile, ListedId, Query, Role, Standing, file_path, host, lazily, split_path};
 
 /// What is known of a binary's build.
 #[derive(Default)]
 pub(crate) struct Files {
     pub id: Option<BuildId>,
     pub code: Option<Elf>,
-    /// Whether the build was chosen by its path alone.
+    /// Whether nothing proves that this is the build that ran.
     pub is_unverified: bool,
     /// Why there is no file, if there is none.
     pub problem: &'static str,
@@ -35,6 +35,19 @@ impl Files {
                 files.code = kernel::named_image(binary);
             }
             _ => return files,
+        }
+        // A map's own id comes in place of its inode, so an id beside an inode is from the table.
+        if let (Some(_), Some(inode), Some(local)) = (identity.build_id, identity.inode, &binary.places.local) {
+            match local.judge_listed_id(&identity.path, inode) {
+                ListedId::Good => {}
+                ListedId::Doubtful => files.is_unverified = true,
+                ListedId::Wrong => {
+                    return Self {
+                        problem: "it was replaced during the recording; record with --buildid-mmap",
+                        ..Self::default()
+                    };
+                }
+            }
         }
         let pinned = binary.places.pinned(identity, Role::Binary).next().filter(|_| files.code.is_none());
         if let Some((file, is_verified)) = pinned {
@@ -115,7 +128,7 @@ impl Files {
             return Some(code.clone());
         }
         let link = self.code.as_ref().and_then(|code| Some((code, code.debug_link()?)));
-        let linked_path = link.map(|(_, (name, _))| [split_path(&self.paths[0]).0, name].concat());
+        let linked_path = link.map(|(_, (name, _))| [split_path(file_path(&binary.identity)).0, name].concat());
         let paths: Vec<_> = self.paths.iter().cloned().chain(linked_path.clone()).collect();
         let by_id = self.id.into_iter().flat_map(|id| binary.places.builds(id, &paths, false));
         let by_link = link.zip(linked_path.as_ref()).into_iter().flat_map(|((code, (name, checksum)), path)| {

@@ -1,6 +1,7 @@
 //! The kernel's names: its image, its kallsyms, and the random shift between those and the recording.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -15,17 +16,18 @@ use crate::table::{Entry, NameRef, Table, Texts, size_up_to};
 
 /// Kernels and modules are placed at multiples of this.
 const PAGE: u64 = 4096;
+const RUNNING_KALLSYMS: &str = "/proc/kallsyms";
 
 /// Where a kallsyms came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
-    /// The user named it, or it dates from the recording: its addresses are those that ran, or the user says so.
+    /// It dates from the recording, or the user named it and the recording bears it out.
     Vouched,
     /// It is filed under the kernel's build id, but may be from another boot.
     SameBuild,
     /// It is the running kernel's.
     Running,
-    /// It is the only one in a named place.
+    /// The user named it, or it is the only one in a named place.
     Unverified,
 }
 
@@ -47,7 +49,7 @@ impl Kallsyms {
         let is_same_boot = local.is_some_and(|local| local.is_same_boot());
         if let Some(file) = &named_files(places, kernel).kallsyms {
             let refuse = |problem: &&str| places.notes.add(format!("{} was not used: {problem}", file.place()));
-            return (index == 0).then(|| Self::parse(file.clone(), Origin::Vouched, kernel, true).inspect_err(refuse));
+            return (index == 0).then(|| Self::named(file, places, kernel).inspect_err(refuse));
         }
         let pinned = places.pinned(kernel, Role::Kallsyms);
         let pinned =
@@ -65,6 +67,18 @@ impl Kallsyms {
             .nth(index)?;
         let is_unshifted = origin == Origin::Vouched || (origin == Origin::Running && is_same_boot);
         Some(Self::parse(file, origin, kernel, is_unshifted))
+    }
+
+    /// The list that the user named. It is used as in perf, unless it is known to be another kernel's.
+    fn named(file: &FoundFile, places: &Places, kernel: &Identity) -> Result<Self, &'static str> {
+        let is_running = file.path == Path::new(RUNNING_KALLSYMS) && kernel.guest.is_none();
+        let ids = is_running.then(|| host::running_id(None)).flatten().zip(kernel.build_id);
+        if ids.is_some_and(|(running, recorded)| running != recorded) {
+            return Err("this machine runs another kernel than the recorded one");
+        }
+        let is_same_boot = is_running && places.local.as_ref().is_some_and(|local| local.is_same_boot());
+        let is_proved = ids.is_some() || is_same_boot || spans_recorded_length(&file.bytes, kernel);
+        Self::parse(file.clone(), if is_proved { Origin::Vouched } else { Origin::Unverified }, kernel, true)
     }
 
     /// `is_unshifted` tells whether the addresses can be taken as they are if the recording has none to compare.
@@ -114,8 +128,17 @@ fn sized_table(text: &Bytes, mut entries: Vec<Entry>) -> Table {
     Table::new(Texts::one(text.clone(), false), entries)
 }
 
+/// perf maps a kernel up to one of its end marks, whose distance from the start differs between builds.
+fn spans_recorded_length(text: &[u8], kernel: &Identity) -> bool {
+    let BinaryKind::Kernel { reference: Some((start, _)), length } = &kernel.kind else { return false };
+    let address_of =
+        |name: &str| kallsyms::symbols(text).find(|symbol| symbol.name == name.as_bytes()).map(|symbol| symbol.address);
+    let end = address_of(start).map(|start| start.wrapping_add(*length));
+    end.is_some() && ["_etext", "_edata", "_end"].into_iter().any(|mark| address_of(mark) == end)
+}
+
 fn running_kallsyms() -> Option<FoundFile> {
-    FoundFile::read("/proc/kallsyms".as_ref()).ok()
+    FoundFile::read(RUNNING_KALLSYMS.as_ref()).ok()
 }
 
 fn only_one_named(places: &Places, kernel: &Identity) -> Option<FoundFile> {
@@ -126,7 +149,7 @@ fn only_one_named(places: &Places, kernel: &Identity) -> Option<FoundFile> {
 }
 
 fn reference(kernel: &Identity) -> Option<&(String, u64)> {
-    let BinaryKind::Kernel { reference } = &kernel.kind else { return None };
+    let BinaryKind::Kernel { reference, .. } = &kernel.kind else { return None };
     reference.as_ref()
 }
 

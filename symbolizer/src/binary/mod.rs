@@ -139,6 +139,11 @@ impl Binary {
         self.names().spellings(symbol).map(|(_, readable)| readable.into_owned()).unwrap_or_default()
     }
 
+    /// Whether both are copies of one build, so that a [`SymbolIndex`] means the same in each.
+    pub fn shares_symbols_with(&self, other: &Self) -> bool {
+        self.names().is_same_table(other.names())
+    }
+
     /// Whether an ELF symbol is a variable and not code.
     pub fn is_data(&self, symbol: SymbolIndex) -> bool {
         self.names().is_data(symbol)

@@ -98,6 +98,10 @@ impl Names {
         names.unwrap_or_else(|| Self::new(SymbolSource::Missing(problem(binary).into()), Table::default(), Key::Link))
     }
 
+    pub fn is_same_table(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.table, &other.table)
+    }
+
     pub fn symbol(&self, binary: &Binary, place: Place) -> Option<Symbol> {
         let address = match self.key {
             Key::Link => binary.link_address(place)?.0,
@@ -138,7 +142,7 @@ fn problem(binary: &Binary) -> &'static str {
         BinaryKind::PerfMap { .. } if binary.jit_file().is_some() => "the perf map of that process lists no code",
         BinaryKind::PerfMap { .. } => "no perf map of that process was found",
         BinaryKind::JitDump { .. } => "no readable jitdump of that process was found",
-        BinaryKind::Kernel { reference: None } => {
+        BinaryKind::Kernel { reference: None, .. } => {
             "the kernel's address was not recorded; name that boot's kallsyms with --kallsyms"
         }
         BinaryKind::Kernel { .. } => {

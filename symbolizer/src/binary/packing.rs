@@ -20,7 +20,9 @@ impl Binary {
         items.extend(jit_file.map(|file| Item::new(Role::Jit, None, file_path(&self.identity).into(), file.clone())));
         let embedded = self.places.header.embedded.kallsyms.as_ref();
         if let Some(list) = self.names().kallsyms.as_ref().filter(|list| embedded != Some(&list.file.bytes)) {
-            let item = Item::new(Role::Kallsyms, list.kernel.build_id, list.kernel.path.clone(), list.file.clone());
+            // Filed under the id, a list would pass for verified in every other recording of that kernel.
+            let id = list.kernel.build_id.filter(|_| list.origin != Origin::Unverified);
+            let item = Item::new(Role::Kallsyms, id, list.kernel.path.clone(), list.file.clone());
             items.push(Item { pins: vec![Pin::new(&list.kernel, list.origin != Origin::Unverified)], ..item });
         }
         if wants_debug_info {
@@ -51,7 +53,9 @@ impl Binary {
         let checksum = separate.first().filter(|(id, _)| id.is_none()).map(|(_, file)| crc32fast::hash(&file.bytes));
         let code = code.and_then(|code| {
             let item = Item::new(Role::Binary, code.id, path.into(), contents(code, checksum)?);
-            let needs_pin = self.identity.build_id.is_none() || matches!(self.identity.kind, BinaryKind::Kernel { .. });
+            let needs_pin = self.identity.build_id.is_none()
+                || files.is_unverified
+                || matches!(self.identity.kind, BinaryKind::Kernel { .. });
             Some(Item {
                 pins: Vec::from_iter(needs_pin.then(|| Pin::new(&self.identity, !files.is_unverified))),
                 ..item

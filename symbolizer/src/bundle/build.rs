@@ -94,7 +94,7 @@ impl Bundle {
     pub fn merge(bundles: Vec<Self>) -> io::Result<Self> {
         let mut with_recording = bundles.iter().filter(|bundle| bundle.recording_size.is_some());
         let (first, has_several) = (with_recording.next(), with_recording.next().is_some());
-        let mut merged = Self::new(first.filter(|_| !has_several).map(Self::recording).transpose()?.flatten());
+        let mut merged = Self::new(first.filter(|_| !has_several).map(Self::checked_recording).transpose()?.flatten());
         if has_several {
             merged.notes.add("several inputs hold a recording, so the result has only their symbols".into());
         }

@@ -34,6 +34,7 @@ use crate::locate::{
     FoundFile, Item, Load, Notes, Places, Shelf, SymbolOptions, archive_items, archive_members, relative,
 };
 
+const DAMAGED_RECORDING: &str = "the recording in the bundle is damaged, so some samples may be wrong";
 const MAX_MANIFEST_SIZE: u64 = 64 << 20;
 
 /// A bundle or a `perf archive` file. Members are read when they are first needed.
@@ -129,7 +130,7 @@ impl Bundle {
             // A flat report takes hardly longer than this check, so it does not wait to start.
             recording_notes.add_later(|| {
                 let is_damaged = parts.into_iter().any(|part| part.check().is_err());
-                is_damaged.then(|| "the recording in the bundle is damaged, so some samples may be wrong".into())
+                is_damaged.then(|| DAMAGED_RECORDING.into())
             });
             Ok(files)
         };
@@ -140,10 +141,16 @@ impl Bundle {
         self.recording.clone().map_err(io::Error::other)
     }
 
+    /// The recording, once its checksum has been found right. A copy would get a new one, and hide the damage.
+    fn checked_recording(&self) -> io::Result<Option<RecordingFiles>> {
+        let recording = self.recording()?;
+        let is_damaged = self.notes().iter().any(|note| note == DAMAGED_RECORDING);
+        if is_damaged { Err(io::Error::other(DAMAGED_RECORDING)) } else { Ok(recording) }
+    }
+
     /// Reads and checks every file.
     pub fn list(&self) -> Vec<Listed> {
-        let notes_before = self.notes().len();
-        let is_intact = self.recording().is_ok() && self.notes().len() == notes_before;
+        let is_intact = self.checked_recording().is_ok();
         let recording = self.recording_size.map(|size| Listed {
             role: None,
             build_id: None,

@@ -18,14 +18,32 @@ const GONE: &str = "no build id was recorded, and the file is gone";
 /// How far the samples' clock may have run ahead of the time since boot.
 const CLOCK_DRIFT: Duration = Duration::from_secs(600);
 
+/// How long after its last sample perf may still be reading build ids.
+const FINISHING: Duration = Duration::from_secs(2);
+/// A file that was written within this time, and at least this fast, is taken for a copy of a recording.
+const COPYING: Duration = Duration::from_millis(20);
+const COPIED_BYTES_A_SECOND: f64 = 200e6;
+
+/// Whether an id from the recording's table is that of the file that was mapped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ListedId {
+    /// Nothing speaks against it.
+    Good,
+    /// Another file was at the path all along, as when a container ran. perf read the right one only if that still ran.
+    Doubtful,
+    /// Another file took the path during the recording.
+    Wrong,
+}
+
 /// This machine, as it relates to one recording.
 pub(crate) struct Local {
     /// `None` unless the recording was made here.
     system: Option<System>,
     is_same_release: bool,
-    /// When the recording began, at the latest. For a pipe, this is known once its first record has been seen.
+    /// When the recording began, at the latest. For a pipe or a copy, this is known once a record has been seen.
     began: OnceLock<Option<SystemTime>>,
-    ended: Option<SystemTime>,
+    times: Times,
+    last_sample: Option<u64>,
     containers: Vec<Contained>,
     build_id_cache: Option<PathBuf>,
     running_kernel: OnceLock<Option<BuildId>>,
@@ -36,31 +54,53 @@ impl Local {
     pub fn new(header: &Header, file: Option<&Path>, is_packed: bool, options: &SymbolOptions) -> Self {
         let features = &header.features;
         let system = host::system().filter(|system| !is_packed && features.hostname.as_ref() == Some(&system.hostname));
-        let (began, ended) = recording_times(header, file);
+        let times = Times::of(header, file);
         Self {
             is_same_release: system
                 .as_ref()
                 .is_some_and(|system| features.os_release.as_ref() == Some(&system.release)),
             system,
-            began: began.map_or_else(OnceLock::new, |began| Some(began).into()),
-            ended,
+            began: times.began.filter(|_| !times.is_of_copy).map_or_else(OnceLock::new, |began| Some(began).into()),
+            times,
+            last_sample: features.sample_times.map(|(_, last)| last).filter(|&last| last != 0),
             containers: options.processes.iter().copied().filter_map(host::contained).collect(),
             build_id_cache: options.buildid_dir.clone().or_else(super::home_cache),
             running_kernel: OnceLock::new(),
         }
     }
 
-    /// A pipe has no date, but its samples' clock counts from a boot, which was this one at the latest.
+    /// A pipe or a copy has no date, but its samples' clock counts from a boot, which was this one at the latest.
     #[inline]
     pub fn note_time(&self, time: u64) {
-        self.began.get_or_init(|| {
-            let began = self.system.as_ref()?.booted.checked_add(Duration::from_nanos(time))?;
-            Some(began).filter(|&began| began < SystemTime::now() + CLOCK_DRIFT)
-        });
+        self.began.get_or_init(|| self.in_this_boot(time).into_iter().chain(self.times.began).min());
+    }
+
+    fn in_this_boot(&self, sample_time: u64) -> Option<SystemTime> {
+        let time = self.system.as_ref()?.booted.checked_add(Duration::from_nanos(sample_time))?;
+        Some(time).filter(|&time| time < SystemTime::now() + CLOCK_DRIFT)
     }
 
     fn began(&self) -> Option<SystemTime> {
-        *self.began.get()?
+        self.began.get().copied().flatten().or(self.times.began)
+    }
+
+    /// What this machine tells about an id from the recording's table, which perf read from `path` when it ended.
+    pub fn judge_listed_id(&self, path: &[u8], inode: Inode) -> ListedId {
+        let judge = || {
+            let file = open_regular(&Path::new("/").join(relative(path))).filter(|_| self.is_same_boot())?;
+            let metadata = file.metadata().ok()?;
+            let finished = self.last_sample.and_then(|last| self.in_this_boot(last)).map(|last| last + FINISHING);
+            let ended = self.times.ended.into_iter().chain(finished).min()?;
+            // A file that came later is not the one that perf read, and says nothing.
+            let born = metadata.created().ok().filter(|&born| born <= ended)?;
+            let is_mapped_one = |file| input::map(file).is_ok_and(|bytes| host::is_inode(file, &bytes, inode));
+            let contained = self.roots().skip(1).filter_map(|root| open_regular(&root.join(relative(path))));
+            if is_mapped_one(&file) || contained.collect::<Vec<_>>().iter().any(is_mapped_one) {
+                return None;
+            }
+            Some(if born > self.began()? { ListedId::Wrong } else { ListedId::Doubtful })
+        };
+        judge().unwrap_or(ListedId::Good)
     }
 
     /// Whether the kernel that recorded is still running.
@@ -134,24 +174,40 @@ impl Local {
             path.symlink_metadata().ok().filter(host::is_owned_by_user_or_root)?;
             let metadata = file.metadata().ok().filter(host::is_owned_by_user_or_root)?;
             let born = metadata.created().or_else(|_| metadata.modified()).ok()?;
-            let is_in_time = self.ended.is_none_or(|ended| born <= ended);
+            let booted = self.system.as_ref().filter(|_| self.is_same_boot()).map(|system| system.booted);
+            let is_of_earlier_boot =
+                booted.zip(metadata.modified().ok()).is_some_and(|(booted, written)| written < booted);
+            let is_in_time = !is_of_earlier_boot && self.times.ended.is_none_or(|ended| born <= ended);
             Some(FoundFile { bytes: input::map(&file).ok().filter(|_| is_in_time)?, path })
         })
     }
 }
 
 /// When a recording began and ended, at the latest. A pipe tells neither, unless it has clock data.
-fn recording_times(header: &Header, recording: Option<&Path>) -> (Option<SystemTime>, Option<SystemTime>) {
-    let file = recording
-        .map_or_else(host::standard_input, |path| path.join("data").metadata().or_else(|_| path.metadata()).ok());
-    let file = file.filter(Metadata::is_file);
-    let written = file.as_ref().and_then(|file| file.modified().ok());
-    // A copy that keeps its time of modification is younger than the recording's end.
-    let born = file.and_then(|file| file.created().ok()).into_iter().chain(written).min();
-    let clock = header.features.clock;
-    let began = clock.and_then(|clock| SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(clock.wall_time)));
-    let last_sample = clock
-        .zip(header.features.sample_times)
-        .and_then(|(clock, (_, last))| began?.checked_add(Duration::from_nanos(last.checked_sub(clock.sample_time)?)));
-    (began.or(born), last_sample.or(written))
+struct Times {
+    began: Option<SystemTime>,
+    ended: Option<SystemTime>,
+    /// Whether these are only the times at which the file was copied here.
+    is_of_copy: bool,
+}
+
+impl Times {
+    fn of(header: &Header, recording: Option<&Path>) -> Self {
+        let file = recording
+            .map_or_else(host::standard_input, |path| path.join("data").metadata().or_else(|_| path.metadata()).ok());
+        let file = file.filter(Metadata::is_file);
+        let copying =
+            COPYING + Duration::from_secs_f64(file.as_ref().map_or(0, Metadata::len) as f64 / COPIED_BYTES_A_SECOND);
+        let written = file.as_ref().and_then(|file| file.modified().ok());
+        // A copy that keeps its time of modification is younger than the recording's end.
+        let born = file.and_then(|file| file.created().ok()).into_iter().chain(written).min();
+        let clock = header.features.clock;
+        let began = clock.and_then(|clock| SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(clock.wall_time)));
+        let last_sample = clock.zip(header.features.sample_times).and_then(|(clock, (_, last))| {
+            began?.checked_add(Duration::from_nanos(last.checked_sub(clock.sample_time)?))
+        });
+
+        let is_of_copy = began.is_none() && born.zip(written).is_some_and(|(born, written)| written <= born + copying);
+        Self { began: began.or(born), ended: last_sample.or(written), is_of_copy }
+    }
 }

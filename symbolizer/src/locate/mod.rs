@@ -26,8 +26,8 @@ pub(crate) use shelf::{Item, Load, Pin, Shelf, loaded};
 pub(crate) use store::{Notes, Query, lazily};
 
 use self::folder::{Folder, Layout};
+pub(crate) use self::local::ListedId;
 use self::local::Local;
-
 use self::store::{SingleFile, Store};
 use crate::binary::Shared;
 use crate::elf::Elf;
@@ -219,11 +219,22 @@ impl Places {
         // A recording in `/tmp` has every process's map beside it, and anyone's.
         let is_in_tmp =
             |file: &FoundFile| file.path.canonicalize().is_ok_and(|own| own.parent() == Some("/tmp".as_ref()));
-        let stores = self.stores.iter().filter(|(standing, _)| *standing >= Standing::Beside);
-        let mut offers = stores.flat_map(|(standing, store)| {
-            store.offers(Query::Name(path)).filter(move |file| *standing > Standing::Beside || !is_in_tmp(file))
-        });
-        offers.next().or_else(|| self.local.as_ref()?.jit_file(path, pid))
+        let offers = |wanted: Standing| {
+            let stores = self.stores.iter().filter(move |(standing, _)| *standing == wanted);
+            stores.flat_map(|(_, store)| store.offers(Query::Name(path)))
+        };
+        // Pids repeat across runs and containers, so two different files of one name cannot both be meant.
+        let only_named = || {
+            let mut named = offers(Standing::Named);
+            let first = named.next()?;
+            let other = named.find(|other| other.bytes != first.bytes);
+            let note =
+                |other: &FoundFile| format!("{} and {} differ, so neither was used", first.place(), other.place());
+            other.inspect(|other| self.notes.add(note(other))).is_none().then_some(first)
+        };
+        (offers(Standing::Packed).next().or_else(only_named))
+            .or_else(|| offers(Standing::Beside).find(|file| !is_in_tmp(file)))
+            .or_else(|| self.local.as_ref()?.jit_file(path, pid))
     }
 }
 

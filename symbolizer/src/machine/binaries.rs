@@ -101,7 +101,7 @@ impl Binaries {
             .then(|| (String::from_utf8_lossy(symbol).into_owned(), map.file_offset));
         let listed = header.features.build_ids.iter().find(|entry| is_kernel_image(entry, guest));
         Some(Identity {
-            kind: BinaryKind::Kernel { reference },
+            kind: BinaryKind::Kernel { reference, length: map.length },
             path: listed.map_or(if guest.is_some() { name } else { HOST_KERNEL }, |entry| &entry.path).to_vec(),
             build_id: map.build_id.or(listed.and_then(|entry| entry.id)),
             inode: None,

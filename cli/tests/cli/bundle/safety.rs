@@ -42,6 +42,8 @@ fn a_damaged_member_costs_only_its_names() {
     assert_eq!(run(&sandbox, "bundle list run.perfdig").matches(" damaged ").count(), 1);
     shell(&sandbox, "LC_ALL=C sed -i 's/cpu-clock/cpu-clack/' run.perfdig");
     assert!(names_and_notes(&sandbox, "-i run.perfdig").1.contains("the recording in the bundle is damaged"));
+    let merged = sandbox.run(&["bundle", "merge", "run.perfdig", "-o", "merged.perfdig"]);
+    assert!(merged.status == Some(1) && !sandbox.path("merged.perfdig").exists(), "{}", merged.stderr);
 }
 
 #[test]

@@ -97,3 +97,14 @@ fn generated_code_is_named_by_its_record() {
     let sandbox = Sandbox::with_recording(&sample(recorder, &[MODULE + 0x7f, MODULE + 0x80]).file());
     assert_eq!(names(&sandbox, ""), ["bpf_prog_0123_filter", "[unknown]"]);
 }
+
+#[test]
+fn a_named_list_is_unverified_unless_the_recording_bears_it_out() {
+    let sandbox = sandbox_with_module();
+    for (end, is_verified) in [(0x10_0000, true), (0x20_0000, false)] {
+        sandbox.write("list", kallsyms(KERNEL) + &format!("{:x} T _etext\n", KERNEL + end));
+        let (names, notes) = names_and_notes(&sandbox, "--kallsyms list");
+        assert!(names[0] == "schedule" && notes.contains("unverified") != is_verified, "{names:?} {notes}");
+    }
+    assert_eq!(names(&sandbox, "--kallsyms /proc/kallsyms")[0], "[unknown]");
+}

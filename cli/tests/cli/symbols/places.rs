@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use super::programs::*;
-use crate::support::{Outcome, Sandbox};
+use crate::support::{Outcome, Sandbox, data_lines};
 
 /// A recording of `work` in `built/app`, which is also in the cache `cache` and the archive `app.tar.bz2`.
 fn recorded() -> (Sandbox, Program) {
@@ -211,4 +211,58 @@ fn a_damaged_binary_never_crashes() {
         assert_eq!(names(&sandbox, "").len(), 2);
         sandbox.stdout(&["bundle", "create", "--no-debug-info", "-o", "out"]);
     }
+}
+
+#[test]
+fn copies_of_one_build_share_their_rows() {
+    let (sandbox, program) = recorded();
+    let mut recorder = recorder();
+    for path in ["/first/app", "/second/app"] {
+        program.map(&mut recorder, path, &program.id);
+        recorder = sample(recorder, &[program.address("work")]);
+    }
+    sandbox.write("perf.data", recorder.file());
+    let report = ["report", "--stdio", "--no-children", "-g", "none", "--sort", "sym", "--symbols-from", "built"];
+    assert_eq!(data_lines(&sandbox.stdout(&report)), ["100.00% [.] work"]);
+    assert_eq!(data_lines(&sandbox.stdout(&[&report[..], &["--dsos", "/second/app"]].concat())), ["50.00% [.] work"]);
+}
+
+#[test]
+fn a_copy_of_a_recording_is_no_younger_than_the_original() {
+    let sandbox = Sandbox::new();
+    Program::with_function(&sandbox, "other", "idle", "");
+    let recorder = Program::with_function(&sandbox, "app", "work", "").local_recording("work");
+    shell(&sandbox, "sleep 0.2; cat other >app; sleep 0.05");
+    sandbox.write("perf.data", recorder.file());
+    assert_eq!(names(&sandbox, ""), ["[unknown]"]);
+}
+
+#[test]
+fn an_id_that_perf_read_from_another_file_at_the_path_is_not_trusted() {
+    for (is_made_meanwhile, expected) in [(true, "[unknown]"), (false, "idle")] {
+        let sandbox = Sandbox::new();
+        let (other, program) = ["other", "app"]
+            .map(|name| Program::with_function(&sandbox, name, if name == "app" { "work" } else { "idle" }, ""))
+            .into();
+        let mut recorder = program.local_recording("work");
+        list_id(&mut recorder, perfdig_testdata::mode::USER, program.path.to_str().unwrap(), &other.id);
+        shell(
+            &sandbox,
+            if is_made_meanwhile { "sleep 0.2; cp other new; mv new app; sleep 0.05" } else { "mv other app" },
+        );
+        sandbox.write("perf.data", recorder.file());
+        let (names, notes) = names_and_notes(&sandbox, "");
+        assert!(names == [expected] && notes.contains("unverified") != is_made_meanwhile, "{names:?} {notes}");
+    }
+}
+
+#[test]
+fn different_jit_files_of_one_name_are_not_chosen_between() {
+    let mut recorder = recorder();
+    recorder.jit_map(PID, 0x1000..0x2000);
+    let sandbox = Sandbox::with_recording(&sample(recorder, &[0x1000]).file());
+    sandbox.write(format!("maps/a/perf-{PID}.map"), "1000 10 first\n");
+    sandbox.write(format!("maps/b/perf-{PID}.map"), "1000 10 second\n");
+    let (names, notes) = names_and_notes(&sandbox, "--symbols-from maps");
+    assert!(names == ["[unknown]"] && notes.contains("neither was used"), "{names:?} {notes}");
 }

@@ -125,8 +125,13 @@ pub fn recorder() -> Recorder {
     recorder
 }
 
+/// A recording that begins now.
 pub fn on_this_machine() -> Recorder {
-    let mut recorder = recorder();
+    let mut recorder = Recorder::new(vec![EventSpec::cpu_clock().with(field::CALLCHAIN)]);
+    let uptime = std::fs::read_to_string("/proc/uptime").unwrap();
+    // The uptime is rounded down to hundredths, here and where the program reads it.
+    recorder.time = ((uptime.split(' ').next().unwrap().parse::<f64>().unwrap() + 0.03) * 1e9) as u64;
+    recorder.comm(PID, PID, b"app");
     for (feature, name) in [(3, "hostname"), (4, "osrelease")] {
         let value = std::fs::read_to_string(format!("/proc/sys/kernel/{name}")).unwrap();
         recorder.features.insert(feature, recorder.fields().string(value.trim()).bytes);
@@ -146,8 +151,13 @@ pub fn sample(mut recorder: Recorder, addresses: &[u64]) -> Recorder {
 
 /// Lists a kernel's or module's build id in the recording's table.
 pub fn list_kernel_id(recorder: &mut Recorder, path: &str, id: &str) {
+    list_id(recorder, mode::KERNEL, path, id);
+}
+
+/// Lists any build id in the recording's table.
+pub fn list_id(recorder: &mut Recorder, mode: u16, path: &str, id: &str) {
     let body = recorder.fields().i32(-1).raw(&id_bytes(id)).u32(0).padded(path.as_bytes()).bytes;
-    let row = recorder.fields().u32(0).u16(mode::KERNEL).u16(body.len() as u16 + 8).raw(&body);
+    let row = recorder.fields().u32(0).u16(mode).u16(body.len() as u16 + 8).raw(&body);
     recorder.features.entry(2).or_default().extend(row.bytes);
 }
 

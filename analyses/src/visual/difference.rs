@@ -213,8 +213,9 @@ fn label((row, index): (&Row, u32)) -> Label {
     Label { binary, namesake: index, ..Label::new(&name, Kind::of(function, row.origin)) }
 }
 
+/// Where all functions changed alike, "within noise" would deny that change.
 fn no_change(comparison: &Comparison) -> &'static str {
-    if comparison.shared.verdict.is_change() { "like the rest" } else { "within noise" }
+    if comparison.shared.verdict.is_change() { "unclear" } else { "within noise" }
 }
 
 fn full_colour(verdict: Verdict) -> Colour {

@@ -66,12 +66,16 @@ const knownForms = new Map();
 /** Ever shorter forms of a name. The end of a qualified name says the most, so its start goes first. @param {string} name */
 function shorterForms(name) {
   let [plain, depth] = ["", 0];
-  for (const character of name) {
+  // Of Rust's `<Type as Trait>::method`, the type stays.
+  for (const character of name.replace(/^</, "")) {
     if (character === ">" && depth > 0) depth--;
     else if (character === "<" && !/operator<?$/.test(plain)) depth++;
     else if (depth === 0) plain += character;
   }
-  const parts = plain.split("::").filter(Boolean);
+  const parts = plain
+    .replace(name.startsWith("<") ? /( as .*?)?>/ : "", "")
+    .split("::")
+    .filter(Boolean);
   const forms = name.includes("::") && parts.length ? [0, -2, -1].map((from) => parts.slice(from).join("::")) : [];
   // A closure or lambda means nothing without the function that holds it.
   if (parts.length > 1 && /^[{$]|^operator/.test(parts[parts.length - 1])) forms.pop();
@@ -80,13 +84,18 @@ function shorterForms(name) {
   return [name, ...forms].map((text) => ({ text, width: ruler.measureText(text).width }));
 }
 
+/** The longest form of a name that fits in `room`, or else the shortest. @param {string} name @param {number} room */
+export function shortenName(name, room) {
+  const forms = knownForms.get(name) ?? shorterForms(name);
+  knownForms.set(name, forms);
+  return forms.find((form) => form.width <= room) ?? forms[forms.length - 1];
+}
+
 /** As much of a name as fits in a box of `width`. @param {string} name @param {number} width */
 export function fitName(name, width) {
   const room = width - 2 * TEXT_INSET;
   if (room < MIN_TEXT_PIXELS) return "";
-  const forms = knownForms.get(name) ?? shorterForms(name);
-  knownForms.set(name, forms);
-  const best = forms.find((form) => form.width <= room) ?? forms[forms.length - 1];
+  const best = shortenName(name, room);
   if (best.width <= room) return best.text;
   const characters = [...best.text];
   const cut = (/** @type {number} */ length) => `${characters.slice(0, length).join("")}…`;

@@ -1,11 +1,14 @@
 // A sortable table of functions. Rows are made as they scroll into view.
 
 import { button, html, swatch } from "../dom.js";
+import { shortenName } from "../layout.js";
 import { MERGED } from "../tree.js";
 
 /** @import {Cast, Column, Rows} from "../types.js" */
 
 const ROWS_AT_ONCE = 40;
+/** What a side table's other column, padding and larger font take from a name's room. */
+const SIDE_TABLE_PIXELS = 140;
 const NAME_COLUMN = "Function";
 const BINARY_COLUMN = "Binary";
 
@@ -53,7 +56,7 @@ export class FunctionTable {
   #head = html("tr");
   #body = html("tbody");
   #nameTitle;
-  #hasBinaries;
+  #isMain;
   /** @type {{cast: Cast, rows: Rows} | undefined} */
   #shown;
   /** @type {number[]} */
@@ -67,7 +70,7 @@ export class FunctionTable {
   /** @param {(label: number) => void} onChoice @param {string} [nameTitle] With a title of its own, it is a side table. */
   constructor(onChoice, nameTitle = NAME_COLUMN) {
     this.#nameTitle = nameTitle;
-    this.#hasBinaries = nameTitle === NAME_COLUMN;
+    this.#isMain = nameTitle === NAME_COLUMN;
     const rowOf = (/** @type {globalThis.Event} */ { target }) => /** @type {Element} */ (target).closest("tr");
     const choose = (/** @type {HTMLTableRowElement | null} */ row) => row && onChoice(this.#order[row.sectionRowIndex]);
     this.#body.addEventListener("click", (event) => choose(rowOf(event)));
@@ -79,7 +82,7 @@ export class FunctionTable {
       if (index >= this.#body.rows.length) this.#addRows();
       this.#body.rows[index].focus();
       // Choosing replaces a side table's rows, so there it takes Enter.
-      if (this.#hasBinaries || !step) choose(this.#body.rows[index]);
+      if (this.#isMain || !step) choose(this.#body.rows[index]);
     });
     this.element.addEventListener("scroll", () => {
       const { scrollTop, clientHeight, scrollHeight } = this.element;
@@ -98,7 +101,7 @@ export class FunctionTable {
     this.#shown = { cast, rows };
     const sortedBy = this.#sortedBy || rows.columns[0].title;
     const headings = [...rows.columns, { title: this.#nameTitle, hint: "" }];
-    if (this.#hasBinaries) headings.push({ title: BINARY_COLUMN, hint: "" });
+    if (this.#isMain) headings.push({ title: BINARY_COLUMN, hint: "" });
     const column = rows.columns.find(({ title }) => title === sortedBy);
     this.#order = sortLabels(rows, column, sortedBy === BINARY_COLUMN ? cast.binaries : cast.names);
     if (this.#isFlipped) this.#order.reverse();
@@ -142,13 +145,16 @@ export class FunctionTable {
   #addRows() {
     if (!this.#shown) return;
     const { cast, rows } = this.#shown;
+    const room = this.#isMain ? Infinity : this.element.clientWidth - SIDE_TABLE_PIXELS;
     const made = this.#body.rows.length;
     for (const label of this.#order.slice(made, made + ROWS_AT_ONCE)) {
       const [name, binary] = [cast.names[label], cast.binaries[label]];
       const inlined = cast.kinds[label] === "inlined" ? html("span", { class: "muted" }, " (inlined)") : "";
       const cells = rows.columns.map((column) => numberCell(column, label));
-      cells.push(html("td", { class: "name", title: name }, swatch(cast.colours[label]), name, inlined));
-      if (this.#hasBinaries) cells.push(html("td", { class: "binary minor muted", title: binary }, binary));
+      cells.push(
+        html("td", { class: "name", title: name }, swatch(cast.colours[label]), shortenName(name, room).text, inlined),
+      );
+      if (this.#isMain) cells.push(html("td", { class: "binary minor muted", title: binary }, binary));
       this.#body.append(html("tr", {}, ...cells));
     }
     this.mark(this.#marked);

@@ -46,9 +46,10 @@ impl Default for FlameOptions {
 }
 
 /// Loads `input` and writes its flame graph as SVG. Returns what the user should know beyond the profile's notes.
-pub fn write_flame_graph(input: Input, options: &FlameOptions, out: &mut impl Write) -> Result<Vec<String>, Error> {
+pub fn write_flame_graph(mut input: Input, options: &FlameOptions, out: &mut impl Write) -> Result<Vec<String>, Error> {
     let mut sampling = options.sampling.clone();
     if options.hot_cold {
+        input.add_off_cpu_time()?;
         sampling.weight = Weight::Time;
     }
     let weighed = Weighed::load(input, &sampling, Extras { moments: options.time_order, lines: false })?;
@@ -100,7 +101,7 @@ fn hot_and_cold(weighed: &Weighed) -> Result<Vec<EventId>, Error> {
     let lacks = |what: &str| Error::Unanswerable(format!("a hot/cold graph needs {what}"));
     Ok(vec![
         find(false).ok_or_else(|| lacks("samples of CPU time; record with -e cpu-clock"))?,
-        find(true).ok_or_else(|| lacks("off-CPU time (the event offcpu-time); record with --off-cpu"))?,
+        find(true).ok_or_else(|| lacks("off-CPU time, and no thread was seen to wait"))?,
     ])
 }
 

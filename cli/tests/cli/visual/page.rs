@@ -170,8 +170,8 @@ fn a_real_recording_shows_inlined_functions_and_source_only_on_request() {
     }
 
     let notes = sandbox.run(&["html", "-o", "out.html", "--source"]).stderr;
-    assert!(notes.contains("logstat.c; --source-map"), "{notes}");
-    let recorded = notes.split("such as ").nth(1).unwrap().split("logstat.c").next().unwrap();
+    assert!(notes.contains("such as ./testdata/demo/logstat.c; --source-map"), "{notes}");
+    let recorded = "./testdata/demo/";
     run(&sandbox, &format!("html -o out.html --source-map {recorded}=."));
     browser.open(&sandbox.path("out.html"));
     browser.click("#functions td", "find_page");
@@ -185,8 +185,16 @@ fn a_real_recording_shows_inlined_functions_and_source_only_on_request() {
     assert!((sum - reported(&sandbox, "")["find_page"][0]).abs() < 0.05, "{lines:?}");
     assert!(!browser.text(".source").contains("does not match"));
 
-    sandbox.write("logstat.c", "int main;\n");
-    run(&sandbox, &format!("html -o stale.html --source-map {recorded}=."));
+    // A bundle brings the text along.
+    sandbox.write(format!("{recorded}logstat.c"), &source);
+    run(&sandbox, "bundle create --sources -o demo.bundle");
+    sandbox.write(format!("{recorded}logstat.c"), "int main;\n");
+    run(&sandbox, "html -i demo.bundle -o bundled.html --source");
+    browser.open(&sandbox.path("bundled.html"));
+    browser.click("#functions td", "find_page");
+    assert_eq!(browser.rows(".source tr"), lines);
+
+    run(&sandbox, "html -o stale.html --source");
     browser.open(&sandbox.path("stale.html"));
     browser.click("button", "Source");
     assert!(browser.text(".source").contains("does not match the build"));

@@ -2,6 +2,7 @@
 
 use perfdig_testdata::{EventSpec, SampleSpec, field};
 use regex::Regex;
+use serde_json::Value;
 
 use super::{MILLISECOND, Program, run, two_phases};
 use crate::support::Sandbox;
@@ -104,6 +105,16 @@ fn off_cpu_time_stands_beside_cpu_time_in_cold_colours() {
 }
 
 #[test]
+fn cycles_sampled_at_a_frequency_tell_time() {
+    const IS_FREQUENCY: u32 = 10;
+    let mut program = Program::new(vec![EventSpec { flags: vec![IS_FREQUENCY], ..EventSpec::new("cycles", 0, 0) }]);
+    let sandbox = program.run(0, 0, "main", 123).run(0, 0, "main", 456_789).save();
+    let info: Value = serde_json::from_str(&run(&sandbox, "info --format json")).unwrap();
+    let hertz: f64 = info["events"][0]["rate"].as_str().unwrap().strip_suffix(" Hz").unwrap().parse().unwrap();
+    assert_eq!(titles(&sandbox, "--weight time")[0], format!("all ({:.2} ms, 2 samples, 100.00%)", 2000.0 / hertz));
+}
+
+#[test]
 fn a_latency_or_a_tracepoint_field_can_be_the_weight() {
     let mut program = Program::new(vec![EventSpec::cpu_clock().with(field::WEIGHT)]);
     for (stack, weight) in [("fast", 10), ("slow", 90)] {
@@ -142,7 +153,7 @@ fn what_cannot_be_drawn_is_refused_and_leaves_no_file() {
         (&sandbox, "html --comms absent", 1, "no samples pass the filters"),
         (&sandbox, "html --weight latency", 1, "perf record -W"),
         (&sandbox, "html --source-map here", 2, "OLD=NEW"),
-        (&sandbox, "flamegraph --hot-cold", 1, "off-CPU"),
+        (&sandbox, "flamegraph --hot-cold", 1, "lacks context switches"),
         (&sandbox, "flamegraph --min-width NaN", 2, "from 0 to 100"),
         (&sandbox, "flamegraph --time-order --reverse", 2, "cannot be used with"),
     ] {

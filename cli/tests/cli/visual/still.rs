@@ -2,7 +2,6 @@
 
 use perfdig_testdata::{EventSpec, SampleSpec, field};
 use regex::Regex;
-use serde_json::Value;
 
 use super::{MILLISECOND, Program, run, two_phases};
 use crate::support::Sandbox;
@@ -109,9 +108,8 @@ fn cycles_sampled_at_a_frequency_tell_time() {
     const IS_FREQUENCY: u32 = 10;
     let mut program = Program::new(vec![EventSpec { flags: vec![IS_FREQUENCY], ..EventSpec::new("cycles", 0, 0) }]);
     let sandbox = program.run(0, 0, "main", 123).run(0, 0, "main", 456_789).save();
-    let info: Value = serde_json::from_str(&run(&sandbox, "info --format json")).unwrap();
-    let hertz: f64 = info["events"][0]["rate"].as_str().unwrap().strip_suffix(" Hz").unwrap().parse().unwrap();
-    assert_eq!(titles(&sandbox, "--weight time")[0], format!("all ({:.2} ms, 2 samples, 100.00%)", 2000.0 / hertz));
+    // A made-up event's rate is 1000.
+    assert_eq!(titles(&sandbox, "--weight time")[0], "all (2.00 ms, 2 samples, 100.00%)");
 }
 
 #[test]

@@ -73,6 +73,7 @@ struct Machine {
     has_tracepoint: bool,
     /// Whether a task was seen to take a CPU that another had not been seen to leave.
     is_partial: bool,
+    has_runs: bool,
     latest_loss: u64,
     latest_time: u64,
     position: usize,
@@ -81,6 +82,12 @@ struct Machine {
 }
 
 impl Tracker {
+    /// The records that it reads, beside the tracepoints' payloads.
+    pub const RECORDS: [RecordKind; 6] = {
+        use RecordKind as K;
+        [K::COMM, K::FORK, K::EXIT, K::LOST, K::SWITCH, K::SWITCH_CPU_WIDE]
+    };
+
     pub fn new(header: &Header) -> Self {
         let layouts = Layout::of_events(header);
         let has_tracepoint = layouts.iter().flatten().any(Layout::is_switch);
@@ -89,9 +96,7 @@ impl Tracker {
 
     /// `needs`, and what the tracker reads as well.
     pub fn widen(needs: &Needs) -> Needs {
-        use RecordKind as K;
-        let own = [K::COMM, K::FORK, K::EXIT, K::LOST, K::SWITCH, K::SWITCH_CPU_WIDE];
-        Needs { payloads: true, side: [&needs.side[..], &own].concat(), ..needs.clone() }
+        Needs { payloads: true, side: [&needs.side[..], &Self::RECORDS].concat(), ..needs.clone() }
     }
 
     pub fn tasks(&self) -> &Tasks {
@@ -274,7 +279,9 @@ impl Machine {
     #[inline]
     fn arrive(&mut self, profile: &Profile, task: TaskId, at: Moment, listener: &mut impl Listener) {
         let life = self.lives.at(task);
-        let (is_first, is_traced) = (matches!(life.phase, Phase::Unseen), life.is_traced);
+        let is_first = matches!(life.phase, Phase::Unseen);
+        // Each CPU's recording ends at its own moment. If that of the task's last CPU goes on, the gap shows there.
+        let is_gap = life.is_traced && !matches!(life.phase, Phase::Running(last) if last.at.cpu != at.cpu);
         let absence = match life.phase {
             Phase::Unseen => Some(Absence { born: life.born, ..Absence::default() }),
             Phase::Away(absence) if absence.left.is_none() => Some(Absence { born: life.born, ..absence }),
@@ -282,7 +289,7 @@ impl Machine {
             Phase::Running(_) => None,
         };
         let absence = absence.filter(|absence| self.is_sound(absence, at.time));
-        self.unpaired += u64::from(absence.is_none() && is_traced);
+        self.unpaired += u64::from(absence.is_none() && is_gap);
         let arrival = Arrival { task, at, absence: absence.unwrap_or_default(), is_first };
         self.start_run(arrival);
         listener.step(profile, &self.tasks, &Step::Arrive(&arrival), self.position);
@@ -290,6 +297,7 @@ impl Machine {
 
     #[inline]
     fn start_run(&mut self, arrival: Arrival) {
+        self.has_runs = true;
         self.lives.at(arrival.task).phase = Phase::Running(arrival);
         if let Some(cpu) = self.cpu(arrival.at.cpu) {
             cpu.current = Some(arrival.task);
@@ -301,6 +309,8 @@ impl Machine {
         let (rows, cpu) = ((record.thread, record.name), record.cpu.filter(|&cpu| cpu < MAX_CPUS));
         let task = match body {
             SideRecord::Lost { .. } => return self.latest_loss = record.time.unwrap_or(self.latest_time),
+            // The tracepoint tells more, and alone gives perf's numbers: the two are not turned on and off together.
+            SideRecord::Switch { other: Some(_), .. } if self.has_tracepoint && !self.is_partial => return,
             SideRecord::Fork { task, .. } => self.tasks.forked(profile, rows, task.parent_pid),
             _ => self.tasks.recorded(profile, rows, cpu),
         };
@@ -312,14 +322,13 @@ impl Machine {
         let (at, life) = (Moment { time, cpu }, self.lives.at(task));
         let is_new = matches!(life.phase, Phase::Unseen) && life.born.is_none();
         match body {
-            SideRecord::Fork { was_running: false, .. } => life.born = Some(time),
+            // Before switches are recorded, a new task can run unseen.
+            SideRecord::Fork { was_running: false, .. } if self.has_runs => life.born = Some(time),
             SideRecord::Exit(_) => life.exited = Some(time),
             // The recording of one command starts with its exec, in the middle of a run.
             SideRecord::Comm { is_exec: true, .. } if is_new && !has_tracepoint => {
                 self.start_run(Arrival { task, at, absence: Absence::default(), is_first: true });
             }
-            // Events are turned on one by one. Waiting for the tracepoint keeps the numbers those of perf.
-            SideRecord::Switch { other: Some(_), .. } if self.has_tracepoint && !has_tracepoint && cpu.is_some() => {}
             SideRecord::Switch { out, preempted, .. } => {
                 self.switch_record(profile, task, at, out.then_some(preempted), listener);
             }

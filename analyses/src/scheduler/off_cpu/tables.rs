@@ -114,7 +114,10 @@ impl Totals {
                 format!("{on_cpu:>10}  {}:{}", printable(&thread.name), thread.tid)
             }),
             OffCpuView::Stack => self.section("stack", "Thread", &self.stacks, top, out, |(name, functions)| {
-                let lines = functions.iter().map(|function| format!("\n           {}", printable(function)));
+                let lines = functions.chunk_by(String::eq).map(|same| {
+                    let repeats = if same.len() > 1 { format!(" ({} times)", same.len()) } else { String::new() };
+                    format!("\n           {}{repeats}", printable(&same[0]))
+                });
                 format!("{}{}", printable(name), lines.collect::<String>())
             }),
             OffCpuView::Waker => self.section("waker", "Thread <- waker", &self.wakers, top, out, |(name, waker)| {

@@ -38,7 +38,7 @@ pub(super) struct Canvas<'chart> {
 
 impl Canvas<'_> {
     fn plot_width(&self) -> f64 {
-        (f64::from(self.options.width) - LABELS_WIDTH - MARGIN).max(1.0)
+        (f64::from(self.options.width) - LABELS_WIDTH - 3.0 * MARGIN).max(1.0)
     }
 
     fn pixels(&self, nanoseconds: u64) -> f64 {
@@ -95,7 +95,7 @@ impl Canvas<'_> {
             let (x, label) = (self.x(time), seconds(time));
             write!(out, r#"<line x1="{x:.1}" x2="{x:.1}" y1="{}" y2="{bottom}"/>"#, TOP - 6)?;
             let label = &label[..label.len() - unneeded_decimals];
-            writeln!(out, r#"<text x="{x:.1}" y="{}" text-anchor="end">{label} s</text>"#, TOP - 9)?;
+            writeln!(out, r#"<text x="{x:.1}" y="{}" text-anchor="middle">{label} s</text>"#, TOP - 9)?;
         }
         Ok(())
     }

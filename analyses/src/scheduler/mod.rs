@@ -1,7 +1,7 @@
 //! What the scheduler did: latencies, time lines and off-CPU time.
 //!
-//! `payloads` decodes the scheduler's tracepoints, and `tracker` pairs them and the switch records into `steps`:
-//! runs, absences and wake-ups. Every report here is a fold over those steps, so no two can disagree.
+//! `payloads` decodes the scheduler's tracepoints, and `tracker` and `pairing` turn them and the switch records into
+//! `steps`: runs, absences and wake-ups. Every report here is a fold over those steps, so no two can disagree.
 //!
 //! ```
 //! use perfdig_analyses::Input;
@@ -18,6 +18,7 @@ mod latency;
 mod listing;
 mod map;
 pub(crate) mod off_cpu;
+mod pairing;
 mod payloads;
 pub(crate) mod required;
 mod selection;

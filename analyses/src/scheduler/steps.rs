@@ -18,7 +18,7 @@ impl State {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Moment {
     pub time: u64,
     pub cpu: Option<u32>,
@@ -81,7 +81,7 @@ impl Absence {
 }
 
 /// The end of an absence. No time in `absence` is later than `at`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Arrival {
     pub task: TaskId,
     pub at: Moment,

@@ -8,7 +8,9 @@ use foldhash::HashMap;
 use super::payloads::Mention;
 use crate::profile::{Dictionary, Id, NameId, Profile, ThreadId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+const RECENT_TASKS: usize = 32;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct TaskId(u32);
 
 impl Id for TaskId {
@@ -70,6 +72,8 @@ pub(crate) struct Tasks {
     all: Dictionary<TaskId, Task>,
     by_kernel_tid: HashMap<i32, TaskId>,
     by_thread: HashMap<ThreadId, TaskId>,
+    /// The kernel tids looked up last, of tasks whose names come from records.
+    recent: [Option<(i32, TaskId)>; RECENT_TASKS],
     idle: HashMap<Option<u32>, TaskId>,
     /// Whether the recorder ran in a pid namespace, so that its ids say nothing about those in payloads.
     is_namespaced: bool,
@@ -95,8 +99,15 @@ impl Tasks {
     }
 
     /// The task that a payload written on `cpu` mentions.
-    #[inline]
+    #[inline(always)]
     pub(super) fn mentioned(&mut self, mention: Mention<'_>, cpu: Option<u32>) -> TaskId {
+        match self.recent[mention.tid as usize % RECENT_TASKS] {
+            Some((tid, id)) if tid == mention.tid => id,
+            _ => self.look_up(mention, cpu),
+        }
+    }
+
+    fn look_up(&mut self, mention: Mention<'_>, cpu: Option<u32>) -> TaskId {
         if mention.tid == 0 {
             return self.idle(cpu);
         }
@@ -104,12 +115,14 @@ impl Tasks {
         let task = &mut self.all[id];
         if task.rows.is_none() || task.name.starts_with(':') {
             name_from_payload(task, mention);
+        } else {
+            self.recent[mention.tid as usize % RECENT_TASKS] = Some((mention.tid, id));
         }
         id
     }
 
     /// The task that was running for a sample, which both the payload and the sample's own `rows` name.
-    #[inline]
+    #[inline(always)]
     pub(super) fn running(
         &mut self,
         profile: &Profile,
@@ -132,6 +145,7 @@ impl Tasks {
     fn join_namespaces(&mut self, kernel_tid: i32, thread: ThreadId) {
         if !std::mem::replace(&mut self.is_namespaced, true) {
             self.by_kernel_tid.retain(|_, id| self.all[*id].rows.is_none());
+            self.recent.fill(None);
         }
         if let Some(&recorded) = self.by_thread.get(&thread) {
             let id = *self.by_kernel_tid.entry(kernel_tid).or_insert(recorded);
@@ -159,6 +173,7 @@ impl Tasks {
     pub(super) fn forked(&mut self, profile: &Profile, rows: (ThreadId, NameId), parent: i32) -> Option<TaskId> {
         if !self.is_namespaced {
             self.by_kernel_tid.remove(&profile.threads[rows.0].tid);
+            self.recent.fill(None);
         }
         self.recorded(profile, rows, None).inspect(|&id| self.all[id].parent = parent)
     }

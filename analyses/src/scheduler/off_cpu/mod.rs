@@ -94,10 +94,7 @@ struct Absences {
 
 impl Report for Absences {
     fn step(&mut self, Scene { tasks, selection, .. }: Scene<'_>, step: &Step<'_>) {
-        // A task that no record mentions is outside the recording, and was only seen in passing.
-        let shows = |task: TaskId, cpu| {
-            tasks[task].rows.is_some() && selection.has_task(&tasks[task]) && selection.has_cpu(cpu)
-        };
+        let shows = |task: TaskId, cpu| selection.has_task(&tasks[task]) && selection.has_cpu(cpu);
         if let Some((arrival, end)) = step.run().filter(|(arrival, _)| shows(arrival.task, arrival.at.cpu)) {
             add(self.on_cpu.at(arrival.task), selection.overlap(arrival.at.time, end));
         }
@@ -145,7 +142,8 @@ fn from_switches(input: Input) -> Result<(Totals, Vec<String>), Error> {
     let (mut absences, mut totals) = (Absences::default(), Totals::default());
     let followed = follow(input, &Needs::stacks(), &mut absences)?;
     let tasks = followed.tracker.tasks();
-    for (&(id, stack, waker), times) in &absences.times {
+    // A task that no record mentions is outside the recording, and was only seen in passing.
+    for (&(id, stack, waker), times) in absences.times.iter().filter(|((id, ..), _)| tasks[*id].rows.is_some()) {
         let waker = match waker {
             Waker::Task(waker) => &tasks[waker].name,
             Waker::Other(what) => what,

@@ -145,7 +145,8 @@ impl<W: Write> History<'_, W> {
         self.sums.note_time(&switch);
         let priority = u32::try_from(switch.handover.priority).unwrap_or(0);
         let has_priority = options.priorities.as_ref().is_none_or(|priorities| priorities.contains(priority));
-        let is_wanted = scene.selection.has_task(task) && (task.is_idle() || !options.idle_only);
+        let is_wanted =
+            scene.selection.has_task(task) && (!options.idle_only || (task.is_idle() && switch.run.is_some()));
         if !(switch.leaving.passes && has_priority && is_wanted) {
             return;
         }

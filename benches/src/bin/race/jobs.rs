@@ -138,6 +138,22 @@ pub const JOBS: &[Job] = &[
         check: Check::of_output(readers::sched_latency).against("$PERF sched latency"),
     },
     Job {
+        name: "sched-timehist",
+        prepare: None,
+        perfdig: "sched timehist",
+        peers: &[Peer::Perf("$PERF sched timehist")],
+        targets: &[(SCHEDULER, 2.0)],
+        check: Check::of_output(readers::sched_listing).against("$PERF sched timehist"),
+    },
+    Job {
+        name: "sched-map",
+        prepare: None,
+        perfdig: "sched map",
+        peers: &[Peer::Perf("$PERF sched map")],
+        targets: &[(SCHEDULER, 2.0)],
+        check: Check::of_output(readers::sched_listing).against("$PERF sched map"),
+    },
+    Job {
         name: "bundle-create",
         prepare: None,
         perfdig: "bundle create --no-recording -o $OUT/symbols.perfdig",

@@ -130,6 +130,16 @@ pub fn sched_latency(text: &mut dyn BufRead) -> Result<Answer> {
     Ok(Answer { switches: Some(total[1].parse()?), ..Answer::default() })
 }
 
+/// `sched timehist` or `sched map`, of either program: each line with a time is a switch.
+pub fn sched_listing(text: &mut dyn BufRead) -> Result<Answer> {
+    let (time, mut switches) = (Regex::new(r"\d\.\d{6} ")?, 0);
+    for_each_line(text, |line| {
+        switches += u64::from(time.is_match(line));
+        Ok(())
+    })?;
+    Ok(Answer { switches: Some(switches), ..Answer::default() })
+}
+
 fn for_each_line(text: &mut dyn BufRead, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
     let mut line = Vec::new();
     while text.read_until(b'\n', &mut line)? > 0 {

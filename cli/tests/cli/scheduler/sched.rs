@@ -1,0 +1,129 @@
+//! `sched latency`, `timehist` and `map`.
+
+use std::process::Command;
+
+use super::Recorded;
+use super::schedule::*;
+use crate::support::data_lines;
+
+const AS_IN_PERF: [&str; 12] = [
+    "latency",
+    "latency -p --sort max",
+    "timehist",
+    "timehist --no-call-graph --wakeups --next --state",
+    "timehist --max-stack 1 --show-prio --migrations --pre-migrations",
+    "timehist --no-call-graph --cpu-visual --wakeups",
+    "timehist --no-call-graph --tid 11 --wakeups",
+    "timehist --no-call-graph --idle-hist",
+    "timehist --no-call-graph --cpu 1",
+    "map",
+    "map --compact",
+    "map --task-name work --fuzzy-name",
+];
+
+/// See `testdata/scheduler/README.md`.
+#[test]
+fn reports_print_as_in_perf() {
+    let (recorded, path) = (Recorded::busy_day(), perfdig_testdata::path("scheduler/busy-day.txt"));
+    if let Some(perf) = std::env::var_os("REMAKE_WITH_PERF") {
+        let answer = |flags: &str| {
+            let symbols = if flags.starts_with("timehist") { &["--kallsyms", "kallsyms"][..] } else { &[] };
+            let mut command = Command::new(&perf);
+            command.arg("sched").args(flags.split(' ')).args(symbols).current_dir(recorded.0.path(""));
+            format!("$ {flags}\n{}", String::from_utf8(command.output().unwrap().stdout).unwrap())
+        };
+        std::fs::write(&path, AS_IN_PERF.map(answer).concat()).unwrap();
+    }
+    let ours = AS_IN_PERF.map(|flags| format!("$ {flags}\n{}", recorded.text(&format!("sched -i perf.data {flags}"))));
+    let (ours, perfs) = (data_lines(&ours.concat()), data_lines(&std::fs::read_to_string(path).unwrap()));
+    ours.iter().zip(&perfs).for_each(|(ours, perfs)| assert_eq!(ours, perfs));
+    assert_eq!(ours.len(), perfs.len());
+}
+
+#[test]
+fn threads_that_exit_keep_their_names_and_times() {
+    let mut schedule = Schedule::new(false);
+    schedule.switch(0, 0, IDLE, 0, WORKER).switch(1000, 0, WORKER, PREEMPTED, OTHER_WORKER);
+    schedule.at(2500).exit(SERVER, OTHER_WORKER);
+    schedule.switch(3000, 0, OTHER_WORKER, DEAD, WORKER).at(6500).exit(SERVER, WORKER);
+    let recorded = Recorded::new(schedule.switch(7000, 0, WORKER, DEAD, IDLE).switch(9000, 0, IDLE, 0, SERVER));
+    let lines = recorded.rows("sched timehist --pid 10", "comm tid state wait_ns run_ns");
+    assert_eq!(lines, ["worker 11 R null 1000", "worker 12 X null 2000", "worker 11 X 2000 4000"]);
+    assert_eq!(recorded.rows("sched timehist --summary", "tid count run_ns"), ["11 2 5000", "12 1 2000"]);
+    assert_eq!(recorded.rows("offcpu --by thread", "tid off_cpu_ns"), ["11 2000"]);
+}
+
+#[test]
+fn the_summary_sums_runs_waits_and_idle_time() {
+    let recorded = Recorded::busy_day();
+    let columns = "tid count run_ns min_run_ns max_run_ns sleep_ns iowait_ns preempt_ns delay_ns migrations";
+    let expected = [
+        "20 2 11900 1400 10500 0 0 3000 3000 0",
+        "10 2 11250 3000 8250 8750 0 0 750 0",
+        "11 2 5500 2500 3000 0 4750 0 750 1",
+        "12 1 3000 3000 3000 0 0 0 1000 0",
+    ];
+    assert_eq!(recorded.rows("sched timehist -s", columns), expected);
+    let text = data_lines(&recorded.text("sched timehist --with-summary"));
+    for line in ["worker[12/10] -1 1 3.000 3.000 3.000 3.000 0.00 0", "CPU 0 idle for 3.250 msec ( 16.25%)"] {
+        assert!(text.iter().any(|ours| ours == line), "{line}: {text:#?}");
+    }
+    let idle = data_lines(&recorded.text("sched timehist --idle-hist --summary"));
+    assert!(idle.contains(&"3.250 1 pipe_read <- entry".into()), "{idle:#?}");
+}
+
+#[test]
+fn filters_choose_among_whole_pairs() {
+    let recorded = Recorded::busy_day();
+    for (filter, expected) in [
+        ("--comms worker", &["12 1 1000", "11 2 750"][..]),
+        ("--cpu 1", &["20 2 3000", "11 1 500"]),
+        ("--time 1.009,", &["10 1 750", "11 1 250"]),
+        ("--focus io_schedule", &["11 1 250"]),
+        ("--filter prev_pid==10", &["10 1 750"]),
+    ] {
+        assert_eq!(
+            recorded.rows(&format!("sched latency -p {filter}"), "tid count total_delay_ns"),
+            expected,
+            "{filter}"
+        );
+    }
+    assert_eq!(recorded.rows("sched timehist --tid 20 --time 1.005,1.007", "time_ns run_ns"), ["7000 2000"]);
+    assert_eq!(recorded.run("sched latency --event sched_switch").status, Some(2));
+}
+
+#[test]
+fn a_listing_is_one_rectangle_however_many_batches_it_takes() {
+    let mut schedule = Schedule::new(false);
+    for turn in 0..5000 {
+        schedule.switch(turn * 20, 0, SERVER, PREEMPTED, BATCH).switch(turn * 20 + 10, 0, BATCH, PREEMPTED, SERVER);
+    }
+    let recorded = Recorded::new(&schedule);
+    let text = recorded.text("sched map --format csv");
+    let rows: Vec<_> = csv::Reader::from_reader(text.as_bytes()).records().map(Result::unwrap).collect();
+    assert_eq!((rows.len(), &rows[9999][0], &rows[9999][2]), (10_000, "1099990000", "server"));
+    assert_eq!(recorded.rows("sched timehist", "run_ns")[1..], vec!["10"; 9999]);
+}
+
+#[test]
+fn a_task_outside_the_recording_gets_no_delay() {
+    let mut schedule = Schedule::new(false);
+    schedule.switch(0, 0, SERVER, PREEMPTED, 98).wake(2000, 0, SERVER, 99).switch(3000, 0, SERVER, PREEMPTED, 98);
+    // Task 99 ran at some time that the recording cannot know, and has been woken again since.
+    let recorded = Recorded::new(schedule.switch(900_000, 0, SERVER, ASLEEP, 99));
+    assert_eq!(recorded.rows("sched latency -p", "tid max_delay_ns"), ["98 0"]);
+    assert!(recorded.run("sched latency").stderr.contains("add --switch-events"));
+}
+
+#[test]
+fn spans_with_a_missing_end_are_counted_and_left_out() {
+    let mut schedule = Schedule::new(false);
+    schedule.switch(0, 0, IDLE, 0, SERVER).switch(1000, 0, SERVER, PREEMPTED, BATCH).lose_records(900_000);
+    schedule.switch(900_100, 0, BATCH, PREEMPTED, SERVER).switch(900_400, 0, SERVER, ASLEEP, BATCH);
+    let recorded = Recorded::new(&schedule);
+    let lines = recorded.rows("sched timehist", "tid wait_ns run_ns");
+    assert_eq!(lines, ["0 null null", "10 null 1000", "20 null null", "10 null 300"]);
+    assert_eq!(recorded.rows("sched latency", "tid max_delay_ns"), ["20 300", "10 0"]);
+    let notes = recorded.run("sched latency").stderr;
+    assert!(notes.contains("2 time spans left out") && notes.contains("(-m)"), "{notes}");
+}

@@ -1,0 +1,211 @@
+//! Writes made-up recordings of the scheduler. Times are microseconds after the first second.
+
+use perfdig_testdata::{EventSpec, Fields, Recorder, SampleSpec, context, field, mode};
+
+const KERNEL: u64 = 0xffff_ffff_8100_0000;
+pub const KALLSYMS: &str = "ffffffff81000000 T _text
+ffffffff81000100 T __schedule
+ffffffff81000200 T schedule
+ffffffff81000300 T pipe_read
+ffffffff81000400 T io_schedule
+ffffffff81000500 T irqentry_exit
+ffffffff81000600 T do_task_dead
+ffffffff81000700 T entry
+ffffffff81001000 T _etext
+";
+
+/// Values of `prev_state`.
+pub const PREEMPTED: u64 = 0x100;
+pub const ASLEEP: u64 = 1;
+pub const IN_IO: u64 = 2;
+pub const DEAD: u64 = 0x10;
+
+pub const IDLE: i32 = 0;
+pub const SERVER: i32 = 10;
+pub const WORKER: i32 = 11;
+pub const OTHER_WORKER: i32 = 12;
+pub const BATCH: i32 = 20;
+
+const CONTEXT_SWITCH_FLAG: u32 = 26;
+const PAGE_HEADER: &str = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n";
+const COMMON: &str = "unsigned short common_type:2,unsigned char common_flags:1,\
+    unsigned char common_preempt_count:1,int common_pid:4";
+const STATES: &str = r#""%s", __print_flags(REC->prev_state & 0xff, "|", { 0x01, "S" }, { 0x02, "D" }, { 0x04, "T" }, { 0x08, "t" }, { 0x10, "X" }, { 0x20, "Z" }, { 0x40, "P" }, { 0x80, "I" })"#;
+/// Each one's system, name and fields with their sizes.
+const TRACEPOINTS: [(&str, &str, &str); 5] = [
+    (
+        "sched",
+        "sched_switch",
+        "char prev_comm[16]:16,pid_t prev_pid:4,int prev_prio:4,long prev_state:8,\
+        char next_comm[16]:16,pid_t next_pid:4,int next_prio:4",
+    ),
+    ("sched", "sched_waking", "char comm[16]:16,pid_t pid:4,int prio:4,int target_cpu:4"),
+    ("sched", "sched_stat_runtime", "char comm[16]:16,pid_t pid:4,int unused:4,u64 runtime:8"),
+    ("sched", "sched_migrate_task", "char comm[16]:16,pid_t pid:4,int prio:4,int orig_cpu:4,int dest_cpu:4"),
+    ("power", "cpu_idle", "u32 state:4,u32 cpu_id:4"),
+];
+
+fn name_of(tid: i32) -> &'static str {
+    match tid {
+        IDLE => "swapper",
+        SERVER => "server",
+        BATCH => "<batch>",
+        _ => "worker",
+    }
+}
+
+fn pid_of(tid: i32) -> i32 {
+    if matches!(tid, WORKER | OTHER_WORKER) { SERVER } else { tid }
+}
+
+fn tracing_data(recorder: &Recorder, big_endian: bool) -> Vec<u8> {
+    let sized = |fields: Fields, text: &str| fields.u64(text.len() as u64).raw(text.as_bytes());
+    let start = recorder.fields().raw(b"\x17\x08\x44tracing0.6\0").raw(&[big_endian.into(), 8]).u32(4096);
+    let headers = sized(sized(start.raw(b"header_page\0"), PAGE_HEADER).raw(b"header_event\0"), "");
+    let mut data = headers.u32(0).u32(TRACEPOINTS.len() as u32);
+    for (id, (system, name, fields)) in (1..).zip(TRACEPOINTS) {
+        let mut offset = 0;
+        let mut declare = |list: &str| -> String {
+            let fields = list.split(',').filter_map(|field| field.split_once(':'));
+            let line = |(field, size): (&str, &str)| {
+                let at = offset;
+                offset += size.parse::<u32>().unwrap();
+                format!("\tfield:{field};\toffset:{at};\tsize:{size};\tsigned:{};\n", u8::from(!field.starts_with('u')))
+            };
+            fields.map(line).collect()
+        };
+        let (common, own, print) = (declare(COMMON), declare(fields), if id == 1 { STATES } else { "\"\"" });
+        let format = format!("name: {name}\nID: {id}\nformat:\n{common}\n{own}\nprint fmt: {print}\n");
+        data = sized(data.raw(system.as_bytes()).raw(&[0]).u32(1), &format);
+    }
+    data.u32(0).u32(0).u64(0).bytes
+}
+
+pub struct Schedule {
+    pub recorder: Recorder,
+    /// What the kernel adds to the recorder's ids, as it seems to in a pid namespace.
+    pub namespace_offset: i32,
+}
+
+impl Schedule {
+    /// Of two CPUs, with the scheduler's tracepoints.
+    pub fn new(big_endian: bool) -> Self {
+        let event = |(id, (system, name, _))| EventSpec::new(&format!("{system}:{name}"), 2, id).with(field::RAW);
+        let mut events: Vec<_> = (1..).zip(TRACEPOINTS).map(event).collect();
+        events.iter_mut().for_each(|event| event.fields |= field::CALLCHAIN);
+        let mut schedule = Self::of(events, big_endian);
+        schedule.recorder.features.insert(1, tracing_data(&schedule.recorder, big_endian));
+        schedule
+    }
+
+    /// With CPU samples and switch records alone.
+    pub fn of_records() -> Self {
+        Self::of(vec![EventSpec { flags: vec![CONTEXT_SWITCH_FLAG], ..EventSpec::cpu_clock() }], false)
+    }
+
+    fn of(events: Vec<EventSpec>, big_endian: bool) -> Self {
+        let mut recorder = Recorder::for_machine(events, "x86_64", big_endian);
+        recorder.features.insert(7, recorder.fields().u32(2).u32(2).bytes);
+        recorder.time = 0;
+        recorder.kernel_map(KERNEL..KERNEL + 0x1000, b"[kernel.kallsyms]_text");
+        for tid in [SERVER, WORKER, OTHER_WORKER, BATCH] {
+            recorder.comm(pid_of(tid), tid, name_of(tid).as_bytes());
+        }
+        Self { recorder, namespace_offset: 0 }
+    }
+
+    pub fn at(&mut self, time: u64) -> &mut Recorder {
+        self.recorder.time = 1_000_000_000 + time * 1000;
+        &mut self.recorder
+    }
+
+    fn kernel_tid(&self, tid: i32) -> i32 {
+        if tid == IDLE { tid } else { tid + self.namespace_offset }
+    }
+
+    fn task(&self, fields: Fields, tid: i32) -> Fields {
+        fields.raw(format!("{:\0<16}", name_of(tid)).as_bytes()).i32(self.kernel_tid(tid)).i32(120)
+    }
+
+    /// The start of a payload. The idle task does things only in interrupts.
+    fn common(&self, event: usize, tid: i32) -> Fields {
+        let flags = if tid == IDLE { 0x08 } else { 0 };
+        self.recorder.fields().u16(event as u16 + 1).raw(&[flags, 0]).i32(self.kernel_tid(tid))
+    }
+
+    fn hit(
+        &mut self,
+        event: usize,
+        (time, cpu): (u64, u32),
+        (pid, tid): (i32, i32),
+        caller: u64,
+        raw: Fields,
+    ) -> &mut Self {
+        let stack = [0x110, 0x210, caller, 0x710].map(|offset| KERNEL + offset);
+        let callchain = [&[context::KERNEL][..], &stack].concat();
+        let sample =
+            SampleSpec { event, mode: mode::KERNEL, ip: stack[0], pid, tid, cpu, period: 1, ..SampleSpec::default() };
+        self.at(time).sample(&SampleSpec { callchain, raw: raw.bytes, ..sample });
+        self
+    }
+
+    pub fn switch(&mut self, time: u64, cpu: u32, previous: i32, state: u64, next: i32) -> &mut Self {
+        let raw = self.task(self.task(self.common(0, previous), previous).u64(state), next);
+        let (tid, caller) = match state {
+            ASLEEP => (previous, 0x310),
+            IN_IO => (previous, 0x410),
+            // By its last switch a thread has given up its id.
+            DEAD => (-1, 0x610),
+            _ => (previous, 0x510),
+        };
+        self.hit(0, (time, cpu), (pid_of(previous), tid), caller, raw)
+    }
+
+    pub fn wake(&mut self, time: u64, cpu: u32, by: i32, task: i32) -> &mut Self {
+        self.hit(1, (time, cpu), (pid_of(by), by), 0x710, self.task(self.common(1, by), task).i32(0))
+    }
+
+    pub fn runtime(&mut self, time: u64, cpu: u32, task: i32, length: u64) -> &mut Self {
+        self.hit(2, (time, cpu), (pid_of(task), task), 0x710, self.task(self.common(2, task), task).u64(length * 1000))
+    }
+
+    pub fn migrate(&mut self, time: u64, by: i32, task: i32, (from, to): (u32, u32)) -> &mut Self {
+        self.hit(3, (time, from), (pid_of(by), by), 0x710, self.task(self.common(3, by), task).u32(from).u32(to))
+    }
+
+    pub fn idle_state(&mut self, time: u64, cpu: u32, state: u32) -> &mut Self {
+        self.hit(4, (time, cpu), (IDLE, IDLE), 0x710, self.common(4, IDLE).u32(state).u32(cpu))
+    }
+
+    /// A switch record on CPU 0: out in `state`, or in for `None`.
+    pub fn record(&mut self, time: u64, tid: i32, state: Option<u64>) -> &mut Self {
+        let (misc, body) =
+            (state.map_or(0, |state| if state == PREEMPTED { 3 << 13 } else { 1 << 13 }), self.recorder.fields());
+        self.at(time).side(14, misc, (pid_of(tid), tid), body);
+        self
+    }
+
+    pub fn lose_records(&mut self, time: u64) -> &mut Self {
+        let body = self.recorder.fields().u64(1).u64(5);
+        self.at(time).side(2, 0, (IDLE, IDLE), body);
+        self
+    }
+
+    /// 20 ms in which a server hands work to two workers, and a batch job gets in their way.
+    pub fn busy_day(&mut self) -> &mut Self {
+        self.switch(0, 0, IDLE, 0, SERVER).switch(100, 1, IDLE, 0, BATCH).wake(1000, 0, SERVER, WORKER);
+        self.runtime(1400, 1, BATCH, 1300).switch(1500, 1, BATCH, PREEMPTED, WORKER).wake(
+            2000,
+            0,
+            SERVER,
+            OTHER_WORKER,
+        );
+        self.runtime(2900, 0, SERVER, 2900).switch(3000, 0, SERVER, ASLEEP, OTHER_WORKER);
+        self.runtime(4400, 1, WORKER, 2900).switch(4500, 1, WORKER, IN_IO, BATCH);
+        self.runtime(5900, 0, OTHER_WORKER, 2900).switch(6000, 0, OTHER_WORKER, ASLEEP, IDLE);
+        self.idle_state(6100, 0, 2).idle_state(8900, 0, u32::MAX).wake(9000, 0, IDLE, WORKER);
+        self.migrate(9100, BATCH, WORKER, (1, 0)).switch(9250, 0, IDLE, 0, WORKER).wake(11_000, 0, WORKER, SERVER);
+        self.switch(11_750, 0, WORKER, ASLEEP, SERVER).switch(15_000, 1, BATCH, ASLEEP, IDLE);
+        self.switch(20_000, 0, SERVER, ASLEEP, IDLE)
+    }
+}

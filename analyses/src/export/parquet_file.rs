@@ -10,30 +10,38 @@ use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory,
 use parquet::basic::{Compression, Encoding, Type, ZstdLevel};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::properties::{DeltaBinaryPackedEncoderOptions, EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 use rayon::prelude::*;
 
 /// Columns whose numbers mostly rise in small steps.
-const RISING: [&str; 5] = ["id", "time", "wall_time", "sample_id", "next_sample_id"];
+const RISING: [&str; 6] = ["id", "time", "wall_time", "sample_id", "next_sample_id", "stack_id"];
+/// Columns of numbers that come again and again, in no order.
+const FEW_VALUES: [&str; 3] = ["hash", "function_offset", "line"];
 /// Columns whose values hardly ever repeat.
 const UNIQUE: [&str; 3] = ["payload", "fields", "body"];
 /// Room for all the function names of a row group, so that none is ever stored twice.
 const DICTIONARY_BYTES: usize = 64 << 20;
+/// The first level whose window spans a page, and so finds the stacks that another process had.
+const ZSTD_LEVEL: i32 = 3;
 
 fn properties(schema: &SchemaDescriptor) -> WriterProperties {
+    // Short blocks keep one long pause between samples from widening many differences.
+    let blocks = DeltaBinaryPackedEncoderOptions::try_new(128, 4).expect("the layout is constant");
     let mut properties = WriterProperties::builder()
+        .set_delta_binary_packed_encoder_options(blocks)
         .set_created_by(super::WRITER.into())
-        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_compression(Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL).expect("the level is constant")))
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_dictionary_page_size_limit(DICTIONARY_BYTES)
+        .set_data_page_row_count_limit(usize::MAX)
         .set_write_batch_size(8192);
     for column in schema.columns() {
         let path = || column.path().clone();
         let is_integer = matches!(column.physical_type(), Type::INT32 | Type::INT64);
         // zstd finds repeated runs of plain numbers, which a dictionary's packed bits would hide from it.
-        if is_integer || UNIQUE.contains(&column.name()) {
+        if (is_integer && !FEW_VALUES.contains(&column.name())) || UNIQUE.contains(&column.name()) {
             properties = properties.set_column_dictionary_enabled(path(), false);
         }
         if is_integer && RISING.contains(&column.name()) {

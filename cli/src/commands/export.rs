@@ -307,12 +307,12 @@ impl QueryArgs {
     fn run(self) -> Result<()> {
         let extension = self.output.extension().and_then(|extension| extension.to_str());
         let is_parquet = extension == Some("parquet");
-        let format = match (self.format.format(), extension) {
-            (table::Format::Text, Some("csv")) => table::Format::Csv,
-            (table::Format::Text, Some("json")) => table::Format::Json,
-            (format, _) => format,
+        let format = match extension.filter(|_| !self.format.is_given()) {
+            Some("csv") => table::Format::Csv,
+            Some("json") => table::Format::Json,
+            _ => self.format.format(),
         };
-        if is_parquet && (self.schema || format != table::Format::Text) {
+        if is_parquet && (self.schema || self.format.is_given()) {
             return Err(usage("a .parquet output goes with neither --schema nor --format"));
         }
         silence_polars_panics();

@@ -11,7 +11,7 @@ use perfdig_symbolizer::unwind::StackEnd;
 use super::entry::Entry;
 use super::file::Rows;
 use crate::error::Error;
-use crate::export::tables::{MODES, ORIGINS};
+use crate::export::tables::{MODES, NOT_IN_CHAIN, ORIGINS};
 use crate::needs::{Needs, StackNeed, Unnamed};
 use crate::profile::{
     Binary, BinaryId, Call, EventId, FileId, Frame, FrameId, Function, FunctionId, FunctionKind, Id, Mapping,
@@ -229,13 +229,14 @@ impl<'needs> Dictionaries<'needs> {
 
     fn frames(&mut self, entry: &Entry, known: &Ids) -> Result<Vec<FrameId>, Error> {
         read_ids(entry, "frames", true, |rows, range, ids| {
-            let ([address, offset], [mode]) = (rows.numbers(["address", "function_offset"])?, rows.texts(["mode"])?);
+            let ([place, offset], [mode]) =
+                (rows.numbers(["mapping_offset", "function_offset"])?, rows.texts(["mode"])?);
             let returns = rows.column("is_return_address", |array| array.as_boolean_opt())?;
             let (mappings, calls) = (rows.ids("mapping_id", &known.mappings)?, self.calls(rows, known)?);
             ids.extend(range.map(|row| {
                 let is_known = self.profile.functions[calls[row].function].kind != FunctionKind::Unknown;
                 self.profile.frames.push(Frame {
-                    address: address.at(row),
+                    address: self.profile.mappings[mappings[row]].addresses.start.wrapping_add(place.at(row)),
                     mapping: mappings[row],
                     mode: mode.choice(row, &MODES).unwrap_or_default(),
                     is_return_address: returns.value(row),
@@ -273,7 +274,8 @@ impl<'needs> Dictionaries<'needs> {
                 (rows.lists(["frame_ids"])?, rows.numbers(["recorded_leaf_id"])?, rows.texts(["ending"])?);
             for row in range {
                 frames.clear();
-                for frame in leaf.get(row).into_iter().chain(paths.get(row).skip(1)) {
+                let first = leaf.get(row).or(paths.get(row).next()).filter(|&frame| frame != NOT_IN_CHAIN as u64);
+                for frame in first.into_iter().chain(paths.get(row).skip(1)) {
                     frames.push(rows.resolve(frame, &known.frames)?);
                 }
                 // A reason from a later version is still a reason why callers are missing.

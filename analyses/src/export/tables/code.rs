@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::columns::{Cell, Columns, filled_lists, id, known};
 use super::samples::modes;
-use super::{ORIGINS, Scope, name_of};
+use super::{NOT_IN_CHAIN, ORIGINS, Scope, name_of};
 use crate::export::paths::{CallPath, Steps};
 use crate::profile::{
     BinaryId, Call, FileId, FrameId, FunctionId, FunctionKind, Id, MappingId, Profile, StackId, TRUNCATED,
@@ -94,15 +94,20 @@ fn add_call<'a, Row>(columns: &mut Columns<'a, Row>, profile: &'a Profile, call:
 
 pub(super) fn frames(scope: &Scope<'_>, rows: Range<usize>) -> RecordBatch {
     let (frames, rows) = (&scope.profile.frames, ids::<FrameId>(rows));
+    let start = |mapping: MappingId| scope.profile.mappings[mapping].addresses.start;
     let mut columns = Columns::new(scope, &rows);
     columns
         .add("id", |&frame| id(frame))
         .add("mapping_id", |&frame| id(frames[frame].mapping))
-        .add("address", |&frame| frames[frame].address)
+        // Unlike addresses, these repeat from process to process, and so compress.
+        .add("mapping_offset", |&frame| frames[frame].address.wrapping_sub(start(frames[frame].mapping)))
         .add("is_return_address", |&frame| frames[frame].is_return_address)
         .add_array("mode", |rows| modes(rows.iter().map(|&frame| frames[frame].mode)))
         .add("function_offset", |&frame| i64::from(frames[frame].function_offset));
     add_call(&mut columns, scope.profile, |&frame| frames[frame].call);
+    if scope.vocabulary.is_some() {
+        columns.add("address", |&frame| frames[frame].address);
+    }
     columns.finish()
 }
 
@@ -144,7 +149,11 @@ pub(super) fn stacks(scope: &Scope<'_>, rows: Range<usize>) -> RecordBatch {
     };
     let recorded_leaf = |&(_, stack, path): &(_, StackId, CallPath<'_>)| {
         let recorded = profile.stacks.frames(stack);
-        (recorded.len() > path.callers.len()).then(|| id(recorded[0]))
+        if recorded.len() > path.callers.len() {
+            (recorded[0] != path.leaf).then(|| id(recorded[0]))
+        } else {
+            Some(NOT_IN_CHAIN)
+        }
     };
     let frames = |row: &(_, _, CallPath<'_>), values: &mut Vec<i32>| values.extend(row.2.frames().map(id));
     let mut columns = Columns::new(scope, &rows);

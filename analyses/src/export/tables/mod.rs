@@ -29,8 +29,12 @@ use crate::needs::Needs;
 use crate::profile::{EventId, Id, Origin, Profile};
 use crate::tracepoint::Tracepoint;
 
-/// A dictionary is built this many rows at a time.
-const PART_ROWS: usize = 32 << 10;
+/// A dictionary is built this many rows at a time, or fewer if they hold more than about this many frames.
+const PART_ROWS: usize = 256 << 10;
+const PART_FRAMES: usize = 2 << 20;
+
+/// The `recorded_leaf_id` of a stack whose recorded chain starts at the sampled frame's caller.
+pub(crate) const NOT_IN_CHAIN: i32 = -1;
 
 pub(crate) const MODES: [(CpuMode, &str); 5] = [
     (CpuMode::User, "user"),
@@ -90,6 +94,12 @@ pub(crate) fn recorded_needs(header: &Header, needs: Needs) -> Needs {
         registers: any(F::REGS_INTR) || header.events.iter().any(|event| has_chosen_registers(&event.attr)),
         ..needs
     }
+}
+
+fn stacks_per_part(scope: &Scope<'_>) -> usize {
+    let paths = &scope.streams.paths.paths;
+    let frames: usize = paths.iter().map(|&(_, stack)| scope.profile.stacks.frames(stack).len()).sum();
+    (PART_FRAMES / (1 + frames / paths.len().max(1))).clamp(1, PART_ROWS)
 }
 
 #[derive(Clone)]
@@ -171,9 +181,9 @@ impl Table {
         let Builder::Dictionary(length, _) = self.builder else {
             return chunks.iter().map(|chunk| Box::new(move || self.build(scope, chunk, 0..0)) as Part<'a>).collect();
         };
-        let length = length(scope);
-        let part = |start: usize| move || self.build(scope, &Chunk::default(), start..length.min(start + PART_ROWS));
-        (0..length).step_by(PART_ROWS).map(|start| Box::new(part(start)) as Part<'a>).collect()
+        let (length, step) = (length(scope), if self.name == "stacks" { stacks_per_part(scope) } else { PART_ROWS });
+        let part = |start: usize| move || self.build(scope, &Chunk::default(), start..length.min(start + step));
+        (0..length).step_by(step).map(|start| Box::new(part(start)) as Part<'a>).collect()
     }
 
     /// Its columns, with no rows.

@@ -101,7 +101,11 @@ impl Pairing {
     /// Ends a run, and shows `tell` how it began if that is known.
     #[inline(always)]
     pub fn leave(&mut self, task: TaskId, leaving: Leaving, by_tracepoint: bool, tell: impl FnOnce(Option<&Arrival>)) {
-        let held_cpu = self.holds(task, leaving.at.cpu);
+        // Switch records name a CPU only with `--sample-cpu`, but a tracepoint always does.
+        let life = self.lives.at(task);
+        let is_unplaced = life.phase == Phase::Running && life.latest.at.cpu.is_none();
+        life.latest.at.cpu = life.latest.at.cpu.or(leaving.at.cpu);
+        let held_cpu = is_unplaced || self.holds(task, leaving.at.cpu);
         // Each CPU's recording starts at its own moment, in the middle of some run.
         let mut is_first_on_cpu = false;
         if let Some(cpu) = cpu_at(&mut self.cpus, leaving.at.cpu) {

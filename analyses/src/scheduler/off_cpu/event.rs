@@ -5,12 +5,15 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use perfdig_parser::{Attr, Endian, Event, Header, RecordKind, SampleFormat};
 
 use super::{REQUIRED, own_frames, recorded_event};
 use crate::error::Error;
 use crate::needs::{Needs, StackNeed};
-use crate::profile::{Batch, EventId, EventTotals, Id, Lists, Profile, Sample, Samples};
+use crate::profile::{
+    Batch, Call, EventId, EventTotals, Frame, FrameId, Function, FunctionKind, Id, Lists, Profile, Sample, Samples,
+};
 use crate::scheduler::selection::require_switches;
 use crate::scheduler::steps::Step;
 use crate::scheduler::tasks::Tasks;
@@ -52,6 +55,14 @@ fn attr(header: &Header) -> Attr {
     Attr::parse(&bytes, header.endian).expect("the bytes are as many as they say")
 }
 
+struct Derived {
+    /// How many of the batch's own samples go before it.
+    position: usize,
+    sample: Sample,
+    /// The function to put it in if the switch has no address.
+    kind: &'static str,
+}
+
 /// Adds the event's samples to batches on their way to the filter.
 pub(crate) struct Deriver {
     tracker: Tracker,
@@ -62,6 +73,7 @@ pub(crate) struct Deriver {
     /// What the source loads.
     pub needs: Needs,
     wanted_side: Vec<RecordKind>,
+    stand_ins: HashMap<&'static str, FrameId>,
 }
 
 impl Deriver {
@@ -75,6 +87,7 @@ impl Deriver {
             // A stack must last until its thread is back, and it decides the sampled frame even where none is shown.
             needs: Needs { stacks: StackNeed::Kept, ..Tracker::widen(needs) },
             wanted_side: needs.side.clone(),
+            stand_ins: HashMap::default(),
         }))
     }
 
@@ -113,15 +126,30 @@ impl Deriver {
         batch
     }
 
-    /// Each of `samples` comes with the number of the batch's own that go before it.
-    fn merge(&self, profile: &mut Profile, batch: &mut Batch, samples: Vec<(usize, Sample)>) {
+    /// Makes the function that gave up the CPU the sampled one, so that Self time tells the waits apart.
+    fn place(&mut self, profile: &mut Profile, Derived { mut sample, kind, .. }: Derived) -> Sample {
+        let own = own_frames(profile, sample.stack);
+        if own.len() < profile.stacks.frames(sample.stack).len() {
+            let (own, end) = (own.to_vec(), profile.stacks.end(sample.stack));
+            (sample.frame, sample.stack) = (own[0], profile.stacks.intern(&own, end));
+        } else if sample.frame == FrameId::default() {
+            sample.frame = *self.stand_ins.entry(kind).or_insert_with(|| {
+                let function =
+                    profile.functions.push(Function::new(kind.into(), Default::default(), FunctionKind::Symbol));
+                profile.frames.push(Frame { call: Call { function, ..Call::default() }, ..Frame::default() })
+            });
+        }
+        Sample { mode: profile.frames[sample.frame].mode, ..sample }
+    }
+
+    fn merge(&mut self, profile: &mut Profile, batch: &mut Batch, samples: Vec<Derived>) {
         for side in &mut batch.side {
-            side.position += samples.partition_point(|&(position, _)| position <= side.position as usize) as u32;
+            side.position += samples.partition_point(|added| added.position <= side.position as usize) as u32;
         }
         let (mut rows, mut origins, mut added) = (Vec::new(), Vec::new(), samples.into_iter().peekable());
         for row in 0..=batch.samples.len() {
-            while let Some((_, sample)) = added.next_if(|&(position, _)| position <= row) {
-                rows.push(start_outside_scheduler(profile, sample));
+            while let Some(derived) = added.next_if(|added| added.position <= row) {
+                rows.push(self.place(profile, derived));
                 origins.push(None);
             }
             if row < batch.samples.len() {
@@ -145,24 +173,20 @@ impl Deriver {
     }
 }
 
-fn sampler(event: EventId, samples: &mut Vec<(usize, Sample)>) -> impl FnMut(&Tasks, &Step<'_>, usize) {
+fn sampler(event: EventId, samples: &mut Vec<Derived>) -> impl FnMut(&Tasks, &Step<'_>, usize) {
     move |tasks, step, position| {
         let (Step::Arrive(arrival) | Step::StillAway(arrival)) = step else { return };
         let Some(((thread, name), start)) = tasks[arrival.task].rows.zip(arrival.absence.start()) else { return };
         let (frame, stack) = arrival.absence.left.map(|left| (left.frame, left.stack)).unwrap_or_default();
         let (time, cpu, period) = (Some(arrival.at.time), arrival.at.cpu, arrival.at.time - start);
-        samples.push((position, Sample { time, event, thread, name, cpu, period, frame, stack, ..Sample::default() }));
+        let kind = match arrival.absence.left {
+            None => "[delayed]",
+            Some(_) if arrival.absence.was_preempted() => "[preempted]",
+            Some(_) => "[blocked]",
+        };
+        let sample = Sample { time, event, thread, name, cpu, period, frame, stack, ..Sample::default() };
+        samples.push(Derived { position, sample, kind });
     }
-}
-
-/// Makes the function that gave up the CPU the sampled one, so that Self time tells the waits apart.
-fn start_outside_scheduler(profile: &mut Profile, mut sample: Sample) -> Sample {
-    let own = own_frames(profile, sample.stack);
-    if own.len() < profile.stacks.frames(sample.stack).len() {
-        let (own, end) = (own.to_vec(), profile.stacks.end(sample.stack));
-        (sample.frame, sample.stack) = (own[0], profile.stacks.intern(&own, end));
-    }
-    Sample { mode: profile.frames[sample.frame].mode, ..sample }
 }
 
 /// Gives `lists` an empty row wherever a sample was added.

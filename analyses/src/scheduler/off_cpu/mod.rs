@@ -22,7 +22,8 @@ use crate::table::Format;
 
 const REQUIRED: Required<'static> = Required {
     report: "offcpu-time",
-    record: "perf record -g --switch-events -e cpu-clock/freq=999/ -e sched:sched_switch,sched:sched_waking -- COMMAND",
+    record: "perf record -g --switch-events --sample-cpu -e cpu-clock/freq=999/ \
+        -e sched:sched_switch,sched:sched_waking -- COMMAND",
 };
 
 /// What a table has a row for.

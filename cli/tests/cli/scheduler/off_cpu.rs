@@ -36,7 +36,9 @@ fn switch_records_alone_account_for_a_lifetime() {
     assert!(recorded.run("offcpu").stderr.contains("the switches have no stacks"));
     let report = recorded.text("report --stdio --event offcpu-time -F period,pid");
     assert_eq!(data_lines(&report), ["10800000 10:server", "5800000 11:server"]);
-    assert!(recorded.text("flamegraph --hot-cold -o -").contains("</svg>"));
+    let folded = recorded.text("export --to folded -o - --event offcpu-time --tid 11");
+    assert_eq!(folded, "server;[blocked] 4500000\nserver;[delayed] 300000\nserver;[preempted] 1000000\n");
+    assert!(recorded.text("flamegraph --hot-cold -o -").contains("[preempted]"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Turns `--sort`, `--fields` and their kin into a plan's keys, columns and order.
 
-use perfdig_parser::{Attr, Header, SampleFormat};
+use perfdig_parser::{Attr, Event, Header, SampleFormat};
 
 use super::collect::Collected;
 use super::keys::{Key, Kind, Measure};
@@ -95,12 +95,14 @@ impl Plan {
         };
         let is_named =
             self.options.latency || self.has_key(Kind::Parallelism) || LATENCIES.iter().any(|c| named.contains(c));
+        // Time off the CPU is not shared among running threads.
+        let is_off_cpu = self.filter.events.iter().any(|name| name == Event::OFF_CPU_TIME);
         self.latency = match obstacle {
             Some(obstacle) if is_named => {
                 return Err(Error::Unanswerable(format!("Latency and parallelism need {obstacle}")));
             }
             None if is_named => LatencyNeed::Always,
-            None if !self.options.lists_all_fields() => LatencyNeed::IfParallel,
+            None if !self.options.lists_all_fields() && !is_off_cpu => LatencyNeed::IfParallel,
             _ => LatencyNeed::Never,
         };
         Ok(())

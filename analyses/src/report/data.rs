@@ -142,7 +142,7 @@ impl Serialize for JsonRows<'_> {
     }
 }
 
-fn json_node(Node { depth, frames, total, own }: Node, event: Cost) -> Value {
+fn json_node(Node { depth, frames, total, own, .. }: Node, event: Cost) -> Value {
     json!({
         "depth": depth, "frames": frames, "overhead": share(total.period, event.period),
         "samples": total.samples, "period": total.period, "own_samples": own.samples, "own_period": own.period,

@@ -16,7 +16,7 @@ use super::paths::{Unit, common_start, first_step, walk};
 use super::sites::SiteId;
 use super::sums::task_length;
 use super::{EventTable, Report, Row};
-use crate::profile::Cost;
+use crate::profile::{Cost, FunctionId};
 
 /// A stretch of calls that neither branches nor has a sample before its end.
 #[derive(Clone, Debug)]
@@ -25,6 +25,8 @@ pub struct Node {
     pub depth: usize,
     /// The names of its frames, in the report's stack order. There is at least one.
     pub frames: Vec<String>,
+    /// The function of each frame. Inlined functions of one name share a node, and this is any one of them.
+    pub functions: Vec<FunctionId>,
     /// The stacks that go through it.
     pub total: Cost,
     /// Those that end in it.
@@ -102,6 +104,20 @@ impl Report {
         graphs
     }
 
+    pub(super) fn frame_name(&self, frame: SiteId) -> String {
+        self.collected.steps.nodes.node_name(&self.profile, frame, self.plan.graph.key == GraphKey::Address)
+    }
+
+    pub(super) fn frame_function(&self, frame: SiteId) -> FunctionId {
+        self.collected.steps.nodes.spot(frame).call.function
+    }
+
+    pub(super) fn node(&self, depth: usize, frames: &[SiteId], total: Cost, own: Cost) -> Node {
+        let (frames, functions) =
+            frames.iter().map(|&frame| (self.frame_name(frame), self.frame_function(frame))).unzip();
+        Node { depth, frames, functions, total, own }
+    }
+
     /// The runs among these groups for each wanted row of their scopes.
     fn find_runs(
         &self,
@@ -160,14 +176,14 @@ impl<'report> CallGraphs<'report> {
         let mut nodes = Vec::new();
         let mut pending: Vec<_> = self.forks(&mut walkers).1.into_iter().map(|fork| (0, fork)).collect();
         while let Some((depth, Fork { frame, cost: total, mut walkers })) = pending.pop() {
-            let mut frames = vec![self.name(frame)];
+            let mut frames = vec![frame];
             let (own, forks) = loop {
                 let (own, mut forks) = self.forks(&mut walkers);
                 let Some(only) = forks.pop_if(|fork| fork.cost.samples == total.samples) else { break (own, forks) };
-                frames.push(self.name(only.frame));
+                frames.push(only.frame);
                 walkers = only.walkers;
             };
-            nodes.push(Node { depth, frames, total, own });
+            nodes.push(self.report.node(depth, &frames, total, own));
             pending.extend(forks.into_iter().map(|fork| (depth + 1, fork)));
         }
         nodes
@@ -249,10 +265,5 @@ impl<'report> CallGraphs<'report> {
         }
         forks.sort_unstable_by_key(|fork| (fork.cost.period, Reverse(fork.frame)));
         (ended, forks)
-    }
-
-    fn name(&self, frame: SiteId) -> String {
-        let Report { profile, plan, collected, .. } = self.report;
-        collected.steps.nodes.node_name(profile, frame, plan.graph.key == GraphKey::Address)
     }
 }

@@ -17,6 +17,7 @@
 //! # }
 //! ```
 
+mod browse;
 mod cell;
 mod collect;
 mod columns;
@@ -37,7 +38,9 @@ mod steps;
 mod sums;
 mod tables;
 mod text;
+mod trees;
 
+pub use browse::TableText;
 pub use cell::Cell;
 pub use graph::{CallGraphs, Node};
 pub use hierarchy::Heading;
@@ -45,12 +48,13 @@ pub use keys::{Key, Measure};
 pub use options::{GraphKey, GraphOptions, GraphStyle, GraphValue, Options, Order};
 pub use plan::{Column, Plan, Weighing};
 pub use text::TextOptions;
+pub use trees::{Flame, Trees};
 
 use perfdig_parser::features::Feature;
 
 use crate::error::Error;
 use crate::input::Input;
-use crate::profile::{Cost, EventId, FrameId, FunctionId, Profile};
+use crate::profile::{Batch, Cost, EventId, FrameId, FunctionId, Profile};
 
 /// A computed report.
 pub struct Report {
@@ -123,8 +127,17 @@ impl Costs {
 impl Report {
     /// Loads `input` and sums it up.
     pub fn build(input: Input, options: &Options) -> Result<Self, Error> {
+        Self::build_and_watch(input, options, |_, _| ())
+    }
+
+    /// The same, for a caller that needs to see the samples too: an input can be loaded only once.
+    pub fn build_and_watch(
+        input: Input,
+        options: &Options,
+        watch: impl FnMut(&Profile, &[Batch]) + Send,
+    ) -> Result<Self, Error> {
         let (mut plan, mut notes) = Plan::new(options, &input)?;
-        let (profile, collected) = collect::collect(input, &plan)?;
+        let (profile, collected) = collect::collect(input, &plan, watch)?;
         plan.drop_idle_latency(&profile, &collected);
         let tables = tables::tables(&profile, &plan, &collected, &mut notes)?;
         Ok(Self { profile, plan, tables, notes, collected })

@@ -34,6 +34,13 @@ pub(super) fn first_step(path: &[Unit]) -> Option<(Step, usize)> {
     }
 }
 
+/// The last step of `path`, and how many units it takes.
+#[inline]
+pub(super) fn last_step(path: &[Unit]) -> Option<(Step, usize)> {
+    let is_long = matches!(*path, [.., high, _] if high >= LONG);
+    first_step(&path[path.len().checked_sub(1 + usize::from(is_long))?..])
+}
+
 /// The steps of `path`, each with its position in units.
 #[inline]
 pub(super) fn walk(path: &[Unit]) -> impl Iterator<Item = (usize, Step)> {
@@ -147,6 +154,9 @@ mod tests {
     fn steps_of_both_lengths_come_back() {
         let steps = [0, 32_767, 32_768, 5, (1 << 30) - 1, 65_536];
         assert_eq!(walk(&path_of(&steps)).map(|(_, step)| step).collect::<Vec<_>>(), steps);
+        for length in 1..=steps.len() {
+            assert_eq!(last_step(&path_of(&steps[..length])).unwrap().0, steps[length - 1]);
+        }
     }
 
     #[test]

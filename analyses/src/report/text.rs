@@ -91,7 +91,7 @@ impl Report {
     }
 
     /// A tracepoint's field has a column only in the tables of the events that have it.
-    fn applies_to(&self, table: &EventTable, key: &Key) -> bool {
+    pub(super) fn applies_to(&self, table: &EventTable, key: &Key) -> bool {
         let has_field = |&event| FieldName::new(&key.name).find(&self.profile.header, event).is_some();
         key.kind != Kind::Field || self.plan.options.hierarchy || table.events.iter().any(has_field)
     }

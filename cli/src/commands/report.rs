@@ -4,18 +4,21 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use perfdig_analyses::annotate::Hits;
 use perfdig_analyses::report::{GraphOptions, GraphStyle, Options, Order, Report, TextOptions};
 use perfdig_analyses::table::Format;
 use perfdig_analyses::{Error, Needs, describe};
 use perfdig_parser::Header;
 use regex::Regex;
 
-use crate::args::{FilterArgs, FormatArgs, InputArgs};
-use crate::console;
+use super::annotate::{CodeArgs, ScreenArgs};
+use crate::args::{FilterArgs, InputArgs};
 use crate::output::{self, Out};
+use crate::{console, tui};
 
 const EXAMPLES: &str = "Examples:
-  perfdig report -i perf.data                   Children, Self and call graphs
+  perfdig report -i perf.data                   browse Children, Self and call graphs; ? lists the keys
+  perfdig report --stdio                        print them
   perfdig report --no-children -g none -n       the hottest functions
   perfdig report --sort dso --format csv        shares by binary, for a spreadsheet";
 
@@ -37,6 +40,8 @@ pub struct ReportArgs {
     stacks: StackArgs,
     #[command(flatten)]
     look: LookArgs,
+    #[command(flatten)]
+    code: CodeArgs,
     #[command(flatten)]
     filter: FilterArgs,
     #[command(flatten, next_help_heading = "Input")]
@@ -154,13 +159,7 @@ struct StackArgs {
 #[command(next_help_heading = "Output")]
 struct LookArgs {
     #[command(flatten)]
-    format: FormatArgs,
-    /// Print text
-    #[arg(long)]
-    stdio: bool,
-    /// Text is never coloured
-    #[arg(long, value_name = "WHEN", value_parser = ["never"])]
-    stdio_color: Option<String>,
+    screen: ScreenArgs,
     /// Put this between columns; in names it becomes a dot
     #[arg(short = 't', long, value_name = "TEXT", value_parser = separator)]
     field_separator: Option<String>,
@@ -184,7 +183,7 @@ struct LookArgs {
     stats: bool,
 }
 
-fn percentage(text: &str) -> Result<f64, &'static str> {
+pub(super) fn percentage(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
     number.filter(|number| (0.0..=100.0).contains(number)).ok_or("give a number from 0 to 100")
 }
@@ -221,7 +220,7 @@ impl ReportArgs {
         if stacks.inverted {
             graph.get_or_insert_default().order = Some(Order::Caller);
         }
-        if self.look.format.format() == Format::Csv {
+        if self.look.screen.format.format() == Format::Csv {
             if graph.is_some_and(|graph| graph.style != GraphStyle::None) {
                 return Err(Error::Usage("CSV has no room for call graphs; use --format json".into()));
             }
@@ -255,8 +254,26 @@ impl ReportArgs {
         })
     }
 
+    /// Flags that only printed text can honour ask for it.
+    fn wants_browser(&self) -> Result<bool, Error> {
+        let (look, graph) = (&self.look, self.stacks.call_graph.unwrap_or_default());
+        let wants_browser = look.screen.wants_browser(&[
+            ("-t", look.field_separator.is_some()),
+            ("-w", !look.column_widths.is_empty()),
+            ("-q", look.quiet),
+            ("the header", look.header || look.header_only || look.show_info),
+            ("--stats", look.stats),
+            ("this style of -g", !matches!(graph.style, GraphStyle::Graph | GraphStyle::None)),
+            ("a print limit in -g", graph.print_limit.is_some()),
+        ])?;
+        if self.code.is_given() && !wants_browser {
+            return Err(Error::Usage("--source-map and -M are for the browser; `perfdig annotate` prints code".into()));
+        }
+        Ok(wants_browser)
+    }
+
     fn run(&self) -> Result<()> {
-        let (look, format) = (&self.look, self.look.format.format());
+        let (look, format) = (&self.look, self.look.screen.format.format());
         let has_header = look.header || look.header_only || look.show_info;
         if format != Format::Text
             && (has_header || self.rows.hierarchy || look.field_separator.is_some() || !look.column_widths.is_empty())
@@ -265,6 +282,7 @@ impl ReportArgs {
                 "the header, --hierarchy, -t and -w are for text; `perfdig info --format json` describes a recording";
             return Err(Error::Usage(advice.into()).into());
         }
+        let wants_browser = self.wants_browser()?;
         let input = self.input.open_filtered(&self.filter)?;
         let write_header = |header: &Header, out: &mut Out| {
             if has_header { describe::write_header(header, look.show_info, out) } else { Ok(()) }
@@ -279,8 +297,14 @@ impl ReportArgs {
                 Ok(describe::write_record_counts(&profile, format, out)?)
             });
         }
-        let report = Report::build(input, &self.options()?)?;
+        let mut hits = wants_browser.then(Hits::default);
+        let report = Report::build_and_watch(input, &self.options()?, |profile, batches| {
+            hits.iter_mut().for_each(|hits| hits.add(profile, batches));
+        })?;
         report.notes.iter().chain(&report.why_empty()).for_each(|note| console::note(note));
+        if let Some(hits) = hits.filter(|_| report.why_empty().is_none()) {
+            return tui::browse_report(report, hits, self.code.options());
+        }
         let widths = look.column_widths.iter().map(|&width| width.into()).collect();
         let text = TextOptions { separator: look.field_separator.clone(), widths, quiet: look.quiet };
         output::to_stdout(|out| {

@@ -1,0 +1,108 @@
+//! Takes the terminal over, and gives it back however the program ends or stops.
+
+use std::io::{self, BufWriter, IsTerminal, Stdout};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ratatui::backend::CrosstermBackend;
+use ratatui::crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
+use ratatui::crossterm::{cursor, execute, style};
+use ratatui::{Frame, Terminal};
+
+/// Both change only while standard output is locked, so no frame is drawn on a terminal that was given back.
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static WAS_RESUMED: AtomicBool = AtomicBool::new(false);
+
+/// Keys come from the controlling terminal when the recording comes through standard input.
+pub fn has_keyboard() -> bool {
+    cfg!(windows) || io::stdin().is_terminal() || std::fs::File::open("/dev/tty").is_ok()
+}
+
+/// The whole terminal, for as long as this lives.
+pub struct Screen(Terminal<CrosstermBackend<BufWriter<Stdout>>>);
+
+impl Screen {
+    pub fn open() -> io::Result<Self> {
+        let report_panic = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            give_back();
+            report_panic(panic);
+        }));
+        #[cfg(unix)]
+        watch_signals()?;
+        let screen = Self(blank()?);
+        take()?;
+        Ok(screen)
+    }
+
+    /// Whether the program was stopped and goes on, so that all must be drawn anew.
+    pub fn was_resumed(&self) -> bool {
+        WAS_RESUMED.load(Ordering::SeqCst)
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {
+        let _only_writer = io::stdout().lock();
+        if WAS_RESUMED.swap(false, Ordering::SeqCst) {
+            self.0 = blank()?;
+        }
+        if IS_TAKEN.load(Ordering::SeqCst) {
+            self.0.draw(draw)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        give_back();
+    }
+}
+
+fn blank() -> io::Result<Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
+    Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))
+}
+
+fn take() -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    terminal::enable_raw_mode()?;
+    IS_TAKEN.store(true, Ordering::SeqCst);
+    execute!(out, EnterAlternateScreen, Clear(ClearType::All))
+}
+
+/// Returns whether there was anything to give back.
+fn give_back() -> bool {
+    let mut out = io::stdout().lock();
+    let was_taken = IS_TAKEN.swap(false, Ordering::SeqCst);
+    if was_taken {
+        // These fail only if the terminal is gone.
+        let _ = execute!(out, style::ResetColor, LeaveAlternateScreen, cursor::Show);
+        let _ = terminal::disable_raw_mode();
+    }
+    was_taken
+}
+
+/// Does what Ctrl+Z does outside raw mode: it stops the whole job, of which this program can be a part.
+pub fn suspend() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
+    #[cfg(all(unix, not(target_os = "linux")))]
+    let _ = signal_hook::low_level::raise(signal_hook::consts::SIGTSTP);
+}
+
+#[cfg(unix)]
+fn watch_signals() -> io::Result<()> {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+
+    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            let _only_writer = io::stdout().lock();
+            let was_taken = give_back();
+            // This returns only for a stop, once the program is continued.
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+            if was_taken && take().is_ok() {
+                WAS_RESUMED.store(true, Ordering::SeqCst);
+            }
+        }
+    });
+    Ok(())
+}

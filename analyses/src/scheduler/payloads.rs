@@ -12,7 +12,6 @@ const IN_INTERRUPT: i64 = 0x08 | 0x10;
 const USUAL_STATES: &[u8] = b"SDTtXZPI";
 
 /// A task as a payload names it, by its id in the root pid namespace.
-#[derive(Clone, Copy)]
 pub(super) struct Mention<'payload> {
     pub tid: i32,
     name: Option<&'payload Field>,

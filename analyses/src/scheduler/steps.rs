@@ -1,5 +1,6 @@
 //! What the tracker tells its reports. A part that was not recorded is `None`, and never a guess.
 
+use super::payloads::Mention;
 use super::tasks::TaskId;
 use crate::profile::{FrameId, StackId};
 
@@ -106,7 +107,7 @@ pub(crate) struct Handover<'step> {
     /// That of the task that leaves.
     pub priority: i32,
     pub next: TaskId,
-    pub(super) mention: super::payloads::Mention<'step>,
+    pub(super) mention: &'step Mention<'step>,
 }
 
 impl<'step> Handover<'step> {

@@ -100,14 +100,14 @@ impl Tasks {
 
     /// The task that a payload written on `cpu` mentions.
     #[inline(always)]
-    pub(super) fn mentioned(&mut self, mention: Mention<'_>, cpu: Option<u32>) -> TaskId {
+    pub(super) fn mentioned(&mut self, mention: &Mention<'_>, cpu: Option<u32>) -> TaskId {
         match self.recent[mention.tid as usize % RECENT_TASKS] {
             Some((tid, id)) if tid == mention.tid => id,
             _ => self.look_up(mention, cpu),
         }
     }
 
-    fn look_up(&mut self, mention: Mention<'_>, cpu: Option<u32>) -> TaskId {
+    fn look_up(&mut self, mention: &Mention<'_>, cpu: Option<u32>) -> TaskId {
         if mention.tid == 0 {
             return self.idle(cpu);
         }
@@ -126,7 +126,7 @@ impl Tasks {
     pub(super) fn running(
         &mut self,
         profile: &Profile,
-        mention: Mention<'_>,
+        mention: &Mention<'_>,
         rows: (ThreadId, NameId),
         cpu: Option<u32>,
     ) -> TaskId {
@@ -179,7 +179,7 @@ impl Tasks {
     }
 }
 
-fn name_from_payload(task: &mut Task, mention: Mention<'_>) {
+fn name_from_payload(task: &mut Task, mention: &Mention<'_>) {
     let name = match mention.name() {
         [] if task.name.is_empty() => format!(":{}", task.tid).into(),
         [] => return,

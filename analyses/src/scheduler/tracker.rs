@@ -74,7 +74,8 @@ impl Tracker {
 
     pub fn take(&mut self, profile: &Profile, batch: &Batch, listener: &mut impl Listener) {
         let (state, mut side) = (&mut self.state, batch.side.iter().peekable());
-        for (row, sample) in batch.samples.iter().enumerate() {
+        for row in 0..batch.samples.len() {
+            let sample = batch.samples.get(row);
             state.position = row;
             while let Some(record) = side.next_if(|record| record.position as usize <= row) {
                 state.record(profile, record, listener);
@@ -83,7 +84,7 @@ impl Tracker {
             state.latest_time = time;
             let Some(Some(layout)) = self.layouts.get(sample.event.index()) else { continue };
             let payload = batch.payloads.get(row);
-            match layout.read(payload) {
+            match &layout.read(payload) {
                 Some(message) => state.message(profile, (&sample, payload), message, listener),
                 None => state.unreadable += 1,
             }
@@ -119,13 +120,13 @@ impl Machine {
         &mut self,
         profile: &Profile,
         (sample, payload): (&Sample, &[u8]),
-        message: Message<'_>,
+        message: &Message<'_>,
         listener: &mut impl Listener,
     ) {
         let at = Moment { time: self.latest_time, cpu: sample.cpu.filter(|&cpu| cpu < MAX_CPUS) };
         let rows = (sample.thread, sample.name);
-        let step = match message {
-            Message::Switch { previous, state, priority, next: mention } => {
+        let step = match *message {
+            Message::Switch { ref previous, state, priority, next: ref mention } => {
                 let task = self.tasks.running(profile, previous, rows, at.cpu);
                 let next = self.tasks.mentioned(mention, at.cpu);
                 let passes = listener.passes(profile, Some((sample, payload)));
@@ -133,18 +134,18 @@ impl Machine {
                 self.leave(profile, task, leaving, Some(Handover { priority, next, mention }), listener);
                 return self.arrive(profile, next, at, listener);
             }
-            Message::Wake { by, in_interrupt, task } => {
+            Message::Wake { ref by, in_interrupt, ref task } => {
                 let wake = Wake { at, by: self.tasks.running(profile, by, rows, at.cpu), in_interrupt };
                 let task = self.tasks.mentioned(task, at.cpu);
                 self.pairing.wake(task, wake);
                 Step::Wake { task, wake }
             }
-            Message::Migration { by, task, from, to } => {
+            Message::Migration { ref by, ref task, from, to } => {
                 let (by, task) = (self.tasks.running(profile, by, rows, at.cpu), self.tasks.mentioned(task, at.cpu));
                 self.pairing.migrate(task, at.time);
                 Step::Migration { at, by, task, from, to }
             }
-            Message::Runtime { task, nanoseconds } => {
+            Message::Runtime { ref task, nanoseconds } => {
                 Step::Runtime { at, task: self.tasks.mentioned(task, at.cpu), nanoseconds }
             }
             Message::Power { cpu: MAX_CPUS.., .. } => return self.unreadable += 1,

@@ -123,11 +123,10 @@ pub fn diff(json: &mut dyn BufRead) -> Result<Answer> {
     Ok(Answer { period: diff["total"]["before"].as_f64().map(|period| period.round() as u64), ..Answer::default() })
 }
 
-/// `sched latency`, of either program.
+/// `sched latency`, of either program. Only the workload's row counts: perf also guesses at unrecorded tasks' delays.
 pub fn sched_latency(text: &mut dyn BufRead) -> Result<Answer> {
-    let text = io::read_to_string(text)?;
-    let total = Regex::new(r"TOTAL:.*ms *\| *(\d+)")?.captures(&text).context("there is no TOTAL line")?;
-    Ok(Answer { switches: Some(total[1].parse()?), ..Answer::default() })
+    let (text, row) = (io::read_to_string(text)?, Regex::new(r"ms *\| *(\d+) \| avg")?);
+    Ok(Answer { switches: row.captures_iter(&text).filter_map(|row| row[1].parse().ok()).max(), ..Answer::default() })
 }
 
 /// `sched timehist` or `sched map`, of either program: each line with a time is a switch.

@@ -1,1 +1,95 @@
-//! Reports on system calls, locks, memory and counters.
+//! Reports on what the system did for a program: system calls, locks, kernel memory, virtual machines, contended
+//! cache lines and counters.
+//!
+//! ```
+//! use perfdig_analyses::Input;
+//! use perfdig_analyses::system::{SystemReport, lock};
+//! use perfdig_analyses::table::Format;
+//!
+//! # fn show(input: Input) -> Result<(), perfdig_analyses::Error> {
+//! let locks = lock::Locks::build(input, &lock::Options::default())?;
+//! locks.write(Format::Csv, &mut std::io::stdout())?;
+//! # Ok(())
+//! # }
+//! ```
+
+pub mod c2c;
+mod durations;
+pub mod kmem;
+pub mod kvm;
+pub mod lock;
+pub mod stat;
+pub mod trace;
+mod walk;
+
+use std::io::{self, Write};
+
+use perfdig_parser::Header;
+use serde_json::{Value, json};
+
+use crate::filter::CpuList;
+use crate::profile::{FrameId, Origin, Profile, StackId};
+use crate::table::{self, Format, Table};
+use crate::text::count_of;
+
+/// A finished report, which can be had in every format.
+pub trait SystemReport {
+    /// Writes it in perf's layout.
+    fn write_text(&self, out: &mut impl Write) -> io::Result<()>;
+
+    /// Its rows.
+    fn table(&self) -> Table;
+
+    /// The figures that belong to no row, which JSON has beside the rows.
+    fn summary(&self) -> Option<Value> {
+        None
+    }
+
+    /// What the user should know about the result, a sentence each.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Writes it in any format.
+    fn write(&self, format: Format, out: &mut impl Write) -> io::Result<()> {
+        match (format, self.summary()) {
+            (Format::Text, _) => self.write_text(out),
+            (Format::Json, Some(summary)) => {
+                table::write_json(&json!({ "summary": summary, "rows": self.table().to_json() }), out)
+            }
+            _ => self.table().write(format, out),
+        }
+    }
+}
+
+/// A sentence for each count above zero: the count, its noun, and the rest.
+fn counted_notes<'text>(counts: impl IntoIterator<Item = (u64, &'text str, &'text str)>) -> Vec<String> {
+    let present = counts.into_iter().filter(|&(count, ..)| count > 0);
+    present.map(|(count, noun, rest)| format!("{} {rest}", count_of(count, noun))).collect()
+}
+
+/// The innermost kernel frame that is not part of a service such as locking, whose functions start with one of
+/// `prefixes`, underscores aside. `None` if there is no such frame, or names are missing on the way to it.
+fn kernel_caller(profile: &Profile, stack: StackId, prefixes: &[&str]) -> Option<FrameId> {
+    const TRACING: [&str; 4] = ["perf_trace_", "traceiter_", "trace_", "bpf_trace_"];
+    let is_inside = |frame: &FrameId| {
+        let name = profile.function_at(*frame).name.trim_start_matches('_');
+        prefixes.iter().chain(&TRACING).any(|prefix| name.starts_with(prefix))
+    };
+    let caller = profile.stacks.frames(stack).iter().copied().find(|frame| !is_inside(frame))?;
+    (profile.function_at(caller).is_named() && profile.binary_at(caller).origin == Origin::Kernel).then_some(caller)
+}
+
+/// Which memory node each CPU of the recording machine belongs to.
+struct Nodes(Vec<(u32, CpuList)>);
+
+impl Nodes {
+    fn of(header: &Header) -> Self {
+        Self(header.features.numa_nodes.iter().filter_map(|node| Some((node.node, node.cpus.parse().ok()?))).collect())
+    }
+
+    /// A machine that names no nodes has one.
+    fn of_cpu(&self, cpu: u32) -> u32 {
+        self.0.iter().find(|(_, cpus)| cpus.contains(cpu)).map_or(0, |&(node, _)| node)
+    }
+}

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use perfdig_analyses::diff::perf_table::{self, Compute, PerfTable};
 use perfdig_analyses::diff::{self, Comparison, Key, NamedInput, Presentation, StackUse};
+use perfdig_analyses::system::{SystemReport, stat};
 use perfdig_analyses::{Error, dataset, table, visual};
 
 use crate::args::{FilterArgs, LoadArgs};
@@ -233,6 +234,9 @@ impl DiffArgs {
     fn compare(&self, paths: &[&Path]) -> Result<ExitCode> {
         let (options, fail_above) = (self.options()?, self.judged.fail_above);
         let (before, after) = self.open_sides(paths)?;
+        if before.iter().chain(&after).any(|(_, input)| stat::holds_counts(input)) {
+            return self.compare_counts(before, after);
+        }
         let comparison = diff::compare(before, after, &options)?;
         self.print_notes(&comparison.notes);
         let format = match self.format {
@@ -256,6 +260,26 @@ impl DiffArgs {
         // Freeing the samples and symbols of all runs would only delay the exit.
         std::mem::forget(comparison);
         code.map_or(written.map(|()| ExitCode::SUCCESS), Ok)
+    }
+
+    /// For the files of `perf stat record`.
+    fn compare_counts(&self, before: Vec<NamedInput>, after: Vec<NamedInput>) -> Result<ExitCode> {
+        let args = &self.judged;
+        if self.sort.is_some() || args.flamegraph.is_some() || args.html.is_some() || args.children {
+            return Err(usage("counts have no functions or stacks for --sort, --children, --flamegraph or --html"));
+        }
+        let comparison = stat::Comparison::build(before, after, args.per)?;
+        let regression = args.fail_above.map(|percent| comparison.regression_above(percent)).transpose()?.flatten();
+        self.print_notes(&[comparison.notes(), regression.iter().cloned().collect()].concat());
+        let written = output::to_stdout(|out| {
+            Ok(match self.format {
+                FormatName::Text => comparison.write(table::Format::Text, out),
+                FormatName::Markdown => comparison.write_markdown(out),
+                FormatName::Csv => comparison.write(table::Format::Csv, out),
+                FormatName::Json => comparison.write(table::Format::Json, out),
+            }?)
+        });
+        if regression.is_some() { Ok(ExitCode::from(REGRESSION)) } else { written.map(|()| ExitCode::SUCCESS) }
     }
 
     fn print_table(&self, compute: Compute, paths: &[&Path]) -> Result<ExitCode> {

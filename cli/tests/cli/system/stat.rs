@@ -1,0 +1,116 @@
+//! `perfdig stat report`, and `diff` of such files.
+
+use perfdig_testdata::{EventSpec, Recorder};
+
+use super::{assert_agrees, assert_says, lines, rows};
+use crate::support::{Sandbox, data_lines};
+
+const SECOND: u64 = 1_000_000_000;
+
+/// A counter's name, type and config, and what it counts in a second on each of two CPUs.
+type Counter = (&'static str, u32, u64, [u64; 2]);
+
+const CORE: [Counter; 7] = [
+    ("cpu-clock", 1, 0, [SECOND; 2]),
+    ("page-faults", 1, 2, [3000, 2000]),
+    ("cycles", 0, 0, [3 * SECOND, SECOND]),
+    ("instructions", 0, 1, [4 * SECOND, SECOND]),
+    ("branches", 0, 4, [600_000_000, 200_000_000]),
+    ("branch-misses", 0, 5, [9_000_000, 1_000_000]),
+    ("cache-misses", 0, 3, [0; 2]),
+];
+
+fn recorder(counters: &[Counter]) -> Recorder {
+    let mut recorder =
+        Recorder::new(counters.iter().map(|&(name, kind, config, _)| EventSpec::new(name, kind, config)).collect());
+    recorder.features.insert(11, recorder.fields().u32(1).string("demo").bytes);
+    recorder.features.insert(19, Vec::new());
+    for ((name, ..), id) in counters.iter().zip(1..) {
+        let known = [("clock", "msec", 1e-6), ("cas_count", "MiB", 64.0 / f64::from(1 << 20))];
+        if let Some((_, unit, scale)) = known.into_iter().find(|(part, ..)| name.contains(part)) {
+            recorder.plain(78, 0, recorder.fields().u64(0).u64(id).padded(unit.as_bytes()));
+            recorder.plain(78, 0, recorder.fields().u64(1).u64(id).u64(f64::to_bits(scale)));
+        }
+    }
+    recorder.plain(73, 0, recorder.fields().u64(1).u64(u64::MAX).raw(&[0; 16]));
+    recorder.plain(74, 0, recorder.fields().u16(0).u16(2).u16(0).u16(1));
+    recorder.plain(75, 0, recorder.fields().u64(3).words(&[0, 1, 1, 0, 2, 1]));
+    recorder
+}
+
+/// Reads the counters. `branches` gets half of the time on CPU 0, and `cache-misses` none at all.
+fn read(recorder: &mut Recorder, counters: &[Counter], seconds: u64, is_final: bool) {
+    for (&(name, _, _, rates), id) in counters.iter().zip(1..) {
+        for (cpu, rate) in (0..).zip(rates) {
+            let halves = if name == "cache-misses" { 0 } else { 2 - u64::from(name == "branches" && cpu == 0) };
+            let totals = [rate * seconds * halves / 2, seconds * SECOND, seconds * SECOND * halves / 2];
+            recorder.plain(76, 0, recorder.fields().u64(id).u32(cpu).u32(0).words(&totals));
+        }
+    }
+    recorder.plain(77, 0, recorder.fields().u64(is_final.into()).u64(seconds * SECOND));
+}
+
+fn run(counters: &[Counter]) -> Vec<u8> {
+    let mut recorder = recorder(counters);
+    read(&mut recorder, counters, 2, true);
+    recorder.file()
+}
+
+#[test]
+fn counts_are_scaled_and_derived_as_in_perf() {
+    let sandbox = Sandbox::with_recording(&run(&CORE));
+    assert_agrees("stat-cpus", &sandbox, &["stat report -A"], data_lines);
+    // perf 6.1 scales the sum, which is not the sum of what it shows for each CPU.
+    let evenly_counted = |text: &str| data_lines(text).into_iter().filter(|line| !line.contains("branch")).collect();
+    assert_agrees("stat", &sandbox, &["stat report"], evenly_counted);
+    assert_eq!(rows(&sandbox, "stat report --event branches", "value running_percent"), ["1600000000 75.0"]);
+}
+
+#[test]
+fn uncore_boxes_add_up_to_a_bandwidth() {
+    let boxes = [
+        ("uncore_imc/cas_count_read/", 20, 0x304, [1 << 24, 0]),
+        ("uncore_imc/cas_count_read/", 21, 0x304, [1 << 23, 0]),
+    ];
+    let sandbox = Sandbox::with_recording(&run(&boxes));
+    let mebibytes = |text: &str| {
+        let values = data_lines(text).into_iter().filter_map(|line| line.split_once(" MiB")?.0.parse::<f64>().ok());
+        vec![values.sum::<f64>().to_string()]
+    };
+    assert_agrees("stat-uncore", &sandbox, &["stat report"], mebibytes);
+    // 3 << 23 lines of 64 bytes in each second.
+    assert_eq!(lines(&sandbox, "stat report")[1], "3072.00 MiB uncore_imc/cas_count_read/ # 1610.613 MB/s");
+}
+
+#[test]
+fn an_interval_shows_its_own_counts_and_not_running_totals() {
+    let mut recorder = recorder(&CORE);
+    [1, 3].into_iter().for_each(|seconds| read(&mut recorder, &CORE, seconds, false));
+    let sandbox = Sandbox::with_recording(&recorder.pipe());
+    let wanted = ["1.000000000 5000 page-faults # 2.500 K/sec", "3.000000000 10000 page-faults # 2.500 K/sec"];
+    assert_eq!(lines(&sandbox, "stat report --event page-faults"), wanted);
+    assert_eq!(rows(&sandbox, "stat report --event page-faults --whole-run -C 1", "value"), ["6000"]);
+    assert_says(&sandbox, "stat report --per-thread", 1, "perf stat record --per-thread");
+    assert_says(&sandbox, "stat report --comms demo", 1, "counts, not samples");
+}
+
+/// The margin is Student's t for 4 degrees of freedom at 1 - 0.05 / 6, 3.961, times the square root of 2 * 400 / 3.
+#[test]
+fn diff_tells_changed_counts_from_noise() {
+    let sandbox = Sandbox::new();
+    for (side, faults) in [("old", 1000), ("new", 1200)] {
+        for step in 0..3 {
+            let counters = [("page-faults", 1, 2, [faults + 10 * step, 0]), ("migrations", 1, 4, [50 + step, 0])];
+            sandbox.write(format!("{side}{step}"), run(&counters));
+        }
+    }
+    let runs = "diff --before old0 old1 old2 --after new0 new1 new2";
+    assert_eq!(lines(&sandbox, runs)[2], "page-faults 2020 2420 +19.80% ± 3.20% more");
+    assert_eq!(rows(&sandbox, runs, "verdict"), ["within noise", "more", "within noise"]);
+    assert_says(&sandbox, &format!("{runs} --fail-above 15"), 3, "page-faults grew");
+    assert_says(&sandbox, &format!("{runs} --fail-above 18"), 0, "");
+    assert_eq!(rows(&sandbox, "diff old0 new0 --per 10,12", "change_percent verdict")[1], "0.0 noise unknown");
+    assert_says(&sandbox, "diff old0 new0 --fail-above 5", 2, "two runs or more");
+    sandbox.write("samples", Recorder::new(vec![EventSpec::cpu_clock()]).file());
+    assert_says(&sandbox, "diff old0 samples", 1, "cannot be compared with counts");
+}

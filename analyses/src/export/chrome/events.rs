@@ -78,6 +78,16 @@ impl Events {
         self.end(arguments);
     }
 
+    /// An arrow from the slice that is open at `from` to the one that starts at `to`.
+    pub fn arrow(&mut self, name: &str, id: i64, from: (Lane, u64), to: (Lane, u64)) {
+        for (phase, (lane, time)) in [("s", from), ("f", to)] {
+            self.start(phase, name, lane, name);
+            self.number("id", id);
+            self.number("ts", self.microseconds(time));
+            self.push("}");
+        }
+    }
+
     /// A step of a process's counter, which holds until the next one.
     pub fn counter(&mut self, pid: i64, name: &str, time: u64, value: u64) {
         self.start("C", "counter", Lane { pid, tid: pid }, name);

@@ -1,9 +1,10 @@
 //! Chrome's trace events, for Perfetto, Chrome's DevTools and chrome://tracing.
 //!
 //! [`Timeline`] walks samples and side records in time order and hands each to the kinds of track that draw it:
-//! `slices`, `counters` and instants. A new kind is one more module that draws with [`Events`].
+//! `slices`, `counters`, `cpus` and instants. A new kind is one more module that draws with [`Events`].
 
 mod counters;
+mod cpus;
 mod events;
 mod foreign;
 mod lanes;
@@ -14,9 +15,10 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use perfdig_parser::side::SideRecord;
-use perfdig_parser::{Attr, AttrFlags, RecordKind};
+use perfdig_parser::{Attr, AttrFlags, Event};
 
 use self::counters::Counters;
+use self::cpus::Cpus;
 use self::events::Events;
 use self::foreign::ForeignTrace;
 use self::lanes::Lanes;
@@ -29,6 +31,7 @@ use crate::filter::Filter;
 use crate::input::Input;
 use crate::needs::Needs;
 use crate::profile::{Batch, EventId, Profile, Sample, SideEvent};
+use crate::scheduler::tracker::Tracker;
 use crate::text::count_of;
 use crate::tracepoint::Tracepoint;
 
@@ -44,11 +47,10 @@ pub(super) fn write(
 ) -> Result<(), Error> {
     let foreign = with_trace.map(ForeignTrace::read).transpose()?;
     let offset = foreign.as_ref().map_or(Ok(0), |foreign| foreign.offset(input.header()))?;
-    let side = vec![RecordKind::SWITCH, RecordKind::SWITCH_CPU_WIDE, RecordKind::EXIT];
+    let side = Tracker::RECORDS.into();
     let needs =
         Needs { side, payloads: super::tables::recorded_needs(input.header(), needs.clone()).payloads, ..needs };
-    let mut timeline =
-        Timeline::new(input.filter.clone(), Lanes::new(foreign.as_ref().map(ForeignTrace::pids)), offset);
+    let mut timeline = Timeline::new(&input, Lanes::new(foreign.as_ref().map(ForeignTrace::pids)), offset);
     let mut is_started = false;
     let profile = input.load(&needs, |profile, batches| {
         timeline.take(profile, batches);
@@ -127,6 +129,7 @@ struct Timeline {
     lanes: Lanes,
     slices: Slices,
     counters: Counters,
+    cpus: Cpus,
     pace: Option<Pace>,
     /// The batches that wait for the pace, and how many samples in them bear on it.
     waiting: (Vec<Batch>, usize),
@@ -134,9 +137,10 @@ struct Timeline {
 }
 
 impl Timeline {
-    fn new(filter: Filter, lanes: Lanes, offset: i64) -> Self {
+    fn new(input: &Input, lanes: Lanes, offset: i64) -> Self {
+        let (filter, cpus) = (input.filter.clone(), Cpus::new(input.header()));
         let (events, (slices, counters, waiting)) = (Events { offset, ..Events::default() }, Default::default());
-        Self { filter, events, lanes, slices, counters, pace: None, waiting, untimed_samples: 0 }
+        Self { filter, events, lanes, slices, counters, cpus, pace: None, waiting, untimed_samples: 0 }
     }
 
     fn take(&mut self, profile: &Profile, batches: &[Batch]) {
@@ -160,6 +164,7 @@ impl Timeline {
     }
 
     fn draw(&mut self, profile: &Profile, batch: &Batch) {
+        self.cpus.take(profile, batch, &mut self.events);
         let mut side = batch.side.iter().peekable();
         for (row, sample) in batch.samples.iter().enumerate() {
             while let Some(record) = side.next_if(|record| record.position as usize <= row) {
@@ -183,7 +188,19 @@ impl Timeline {
         }
         self.counters.add(profile, (lane.pid, sample.event), time, sample.period, &mut self.events);
         if let Some(pace) = self.pace.filter(|pace| pace.event == sample.event) {
-            self.slices.sample(profile, sample, lane, (time, pace.interval.unwrap_or(sample.period)), &mut self.events);
+            // A sample of off-CPU time is taken as the wait ends.
+            let is_wait = profile.event(sample.event).name == Event::OFF_CPU_TIME;
+            let start = if is_wait { time.saturating_sub(sample.period) } else { time };
+            self.slices.sample(
+                profile,
+                sample,
+                lane,
+                (start, pace.interval.unwrap_or(sample.period)),
+                &mut self.events,
+            );
+            if is_wait {
+                self.slices.stop(lane, time, &mut self.events);
+            }
         }
     }
 
@@ -198,7 +215,8 @@ impl Timeline {
                 self.lanes.take(profile, record.thread, record.name, record.cpu);
                 self.slices.switch_out(lane, time, preempted, &mut self.events);
             }
-            _ => self.slices.stop(lane, time, &mut self.events),
+            SideRecord::Switch { .. } | SideRecord::Exit(_) => self.slices.stop(lane, time, &mut self.events),
+            _ => {}
         }
     }
 
@@ -206,6 +224,7 @@ impl Timeline {
         self.draw_waiting(profile);
         self.slices.finish(&mut self.events);
         self.counters.finish(profile, &mut self.events);
+        self.cpus.finish(profile, &mut self.events);
         self.lanes.write_names(profile, &mut self.events);
         let counted = profile.sampled_events().filter(|&event| !is_tracepoint(profile, event));
         if let Some(pace) = self.pace.filter(|_| counted.count() > 1) {

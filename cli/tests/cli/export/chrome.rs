@@ -70,7 +70,9 @@ fn samples_merge_into_slices_that_end_when_the_thread_stops() {
     sample_at(&mut recorder, 20_000, &[MAIN]);
     let sandbox = sandbox(&recorder);
     sandbox.stdout(&words("export --to chrome -o t.json.gz"));
-    let [thread] = &imported(&sandbox, "t.json.gz")[..] else { panic!("one thread was recorded") };
+    let tracks = imported(&sandbox, "t.json.gz");
+    assert!(tracks.len() == 2 && tracks.iter().any(|track| track["name"] == "CPU 0"), "one thread on one CPU");
+    let thread = tracks.iter().find(|track| track["name"] != "CPU 0").unwrap();
     let brief =
         |slice: &Value| json!([slice["name"], slice["depth"], slice["ts"].as_u64().unwrap() - 1_000_000, slice["dur"]]);
     let expected = json!([

@@ -12,8 +12,11 @@ use super::frames::{FrameCache, FrameFinder, FrameTable, NewFrames};
 use super::replay::{Context, Pending, Share};
 use crate::needs::{Needs, StackNeed};
 use crate::profile::{
-    Batch, Branch, FrameId, Profile, Sample, SampleColumns, SampleDetail, StackHash, StackId, Stacks,
+    Batch, Branch, FrameId, Lists, Profile, Sample, SampleColumns, SampleDetail, StackHash, StackId, Stacks,
 };
+
+/// Enough for a usual payload, and little enough to keep if there is none.
+const PAYLOAD_ROOM: usize = 64;
 
 /// The stack of one sample.
 struct DraftStack {
@@ -53,6 +56,11 @@ impl Worker {
         let mut finder = FrameFinder::new(table, &mut self.cache);
         let mut draft = Draft { rows: SampleColumns::with_capacity(share.samples.len()), ..Draft::default() };
         let needs_extras = needs.details || needs.branches || needs.payloads || needs.registers;
+        let needs_only_payloads =
+            needs.payloads && needs.stacks == StackNeed::None && !(needs.details || needs.branches || needs.registers);
+        if needs_only_payloads {
+            draft.batch.payloads = Lists::with_capacity(share.samples.len(), PAYLOAD_ROOM * share.samples.len());
+        }
         let sampled = finder.find_sampled(share.samples.iter().map(|pending| {
             let record = run.record(pending.record as usize);
             (space_of(machine, &pending.context, record.mode(), record.mode()), record.mode(), record.ip)
@@ -79,6 +87,11 @@ impl Worker {
                 continue;
             }
             let sample = sample::Sample::new(&header.events[record.event], record.body, header.endian);
+            if needs_only_payloads {
+                let payload = sample.payload().inspect_err(|_| draft.unreadable_records += 1).unwrap_or_default();
+                draft.batch.payloads.push(payload.iter().copied());
+                continue;
+            }
             let tail = &sample.tail().inspect_err(|_| draft.unreadable_records += 1).unwrap_or_default();
             let attr = &header.events[record.event].attr;
             if wants_stack {

@@ -105,6 +105,10 @@ impl<T> Default for Lists<T> {
 }
 
 impl<T> Lists<T> {
+    pub(crate) fn with_capacity(rows: usize, values: usize) -> Self {
+        Self { ends: Vec::with_capacity(rows), values: Vec::with_capacity(values) }
+    }
+
     /// Adds a row.
     #[inline]
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) {

@@ -10,6 +10,8 @@ use crate::record::RecordKind;
 const HEADER_SIZE: usize = 8;
 /// The bytes that one guess at a record's start serves.
 const SHARE: usize = 128 << 10;
+/// A guess takes a search through half a record, so records with stack dumps get fewer.
+const SHARE_WITH_DUMPS: usize = 512 << 10;
 /// One thread follows this many chains of records at once, so that their waits for memory overlap.
 const LANES: usize = 16;
 /// How far into a sample its key fields usually reach.
@@ -144,13 +146,16 @@ pub(super) fn find_record(block: &[u8], mut starts: impl Iterator<Item = usize>,
 /// chain arrives exactly at its guess; otherwise it is framed again.
 pub(super) struct Framer<'block> {
     block: &'block [u8],
+    share_size: usize,
     guesses: Vec<Option<Framed>>,
 }
 
 impl<'block> Framer<'block> {
     pub fn new(block: &'block [u8], header: &Header) -> Self {
+        let has_dumps = header.events.iter().any(|event| event.attr.has_stack_dumps());
+        let share_size = if has_dumps { SHARE_WITH_DUMPS } else { SHARE };
         let lane = |share: usize| {
-            let (from, until) = (share * SHARE, block.len().min((share + 1) * SHARE));
+            let (from, until) = (share * share_size, block.len().min((share + 1) * share_size));
             // Nearly all records keep to a multiple of 8 bytes.
             let start = if share == 0 { Some(0) } else { find_record(block, (from..until).step_by(8), header.endian) };
             Lane::new(start.unwrap_or(until) as u64, until)
@@ -160,18 +165,18 @@ impl<'block> Framer<'block> {
             follow(&mut lanes, block, header);
             lanes.into_iter().map(|lane| Some(lane.framed))
         };
-        let shares = block.len().div_ceil(SHARE);
+        let shares = block.len().div_ceil(share_size);
         // A small block has just been decompressed or is the whole file, and either way waits for nothing.
         let shares = if shares > LANES { 0..shares } else { 0..0 };
-        Self { block, guesses: shares.into_par_iter().chunks(LANES).flat_map_iter(guess).collect() }
+        Self { block, share_size, guesses: shares.into_par_iter().chunks(LANES).flat_map_iter(guess).collect() }
     }
 
     /// The records from `position`, which is the true start of one, up to the end of its share.
     pub fn next(&mut self, position: u64, header: &Header) -> Framed {
-        let share = position as usize / SHARE;
+        let share = position as usize / self.share_size;
         let guess = self.guesses.get_mut(share).and_then(Option::take).filter(|guess| guess.start == position);
         let framed = guess.unwrap_or_else(|| {
-            let mut lane = Lane::new(position, self.block.len().min((share + 1) * SHARE));
+            let mut lane = Lane::new(position, self.block.len().min((share + 1) * self.share_size));
             follow(std::slice::from_mut(&mut lane), self.block, header);
             lane.framed
         });

@@ -161,6 +161,18 @@ impl<'data> Sample<'data> {
         self.word(self.event.layout.sample.id)
     }
 
+    /// The raw payload alone, which costs far less than [`Self::tail`].
+    #[inline(always)]
+    pub fn payload(&self) -> Result<&'data [u8], Malformed> {
+        let (attr, mut input) = (&self.event.attr, self.after_fixed_fields()?);
+        Self::counters(&mut input, attr)?;
+        if attr.samples(SampleFormat::CALLCHAIN) {
+            let count = input.u64()?;
+            input.words(count)?;
+        }
+        if attr.samples(SampleFormat::RAW) { input.sized32() } else { Ok(&[]) }
+    }
+
     /// Decodes the fields that have no fixed place.
     #[inline]
     pub fn tail(&self) -> Result<SampleTail<'data>, Malformed> {

@@ -14,6 +14,7 @@
 //! ```
 
 pub mod c2c;
+mod callers;
 mod durations;
 pub mod kmem;
 pub mod kvm;
@@ -28,7 +29,6 @@ use perfdig_parser::Header;
 use serde_json::{Value, json};
 
 use crate::filter::CpuList;
-use crate::profile::{FrameId, Origin, Profile, StackId};
 use crate::table::{self, Format, Table};
 use crate::text::count_of;
 
@@ -66,18 +66,6 @@ pub trait SystemReport {
 fn counted_notes<'text>(counts: impl IntoIterator<Item = (u64, &'text str, &'text str)>) -> Vec<String> {
     let present = counts.into_iter().filter(|&(count, ..)| count > 0);
     present.map(|(count, noun, rest)| format!("{} {rest}", count_of(count, noun))).collect()
-}
-
-/// The innermost kernel frame that is not part of a service such as locking, whose functions start with one of
-/// `prefixes`, underscores aside. `None` if there is no such frame, or names are missing on the way to it.
-fn kernel_caller(profile: &Profile, stack: StackId, prefixes: &[&str]) -> Option<FrameId> {
-    const TRACING: [&str; 4] = ["perf_trace_", "traceiter_", "trace_", "bpf_trace_"];
-    let is_inside = |frame: &FrameId| {
-        let name = profile.function_at(*frame).name.trim_start_matches('_');
-        prefixes.iter().chain(&TRACING).any(|prefix| name.starts_with(prefix))
-    };
-    let caller = profile.stacks.frames(stack).iter().copied().find(|frame| !is_inside(frame))?;
-    (profile.function_at(caller).is_named() && profile.binary_at(caller).origin == Origin::Kernel).then_some(caller)
 }
 
 /// Which memory node each CPU of the recording machine belongs to.

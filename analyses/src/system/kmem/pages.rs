@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::{By, Options, SortKey, write_ruled};
 use crate::error::Error;
-use crate::profile::{EventId, FrameId, Id, Profile};
+use crate::profile::{FrameId, Profile};
 use crate::scheduler::required::{Required, tracepoints};
-use crate::system::kernel_caller;
+use crate::system::callers::Callers;
 use crate::system::walk::{Hit, Roles};
 use crate::table::Table;
 use crate::text::printable;
@@ -72,8 +72,7 @@ pub(super) struct Pages {
     /// The number of allocations, if a table will show them.
     kinds: Option<HashMap<Kind, u64>>,
     keeps_pages: bool,
-    /// By stack, once it has been looked at.
-    callers: Vec<Option<Option<FrameId>>>,
+    callers: Callers,
     flag_names: BTreeMap<u64, String>,
     by_order: [[u64; 5]; ORDERS],
     allocated: Amount,
@@ -97,7 +96,7 @@ impl Pages {
     pub fn new(header: &Header, options: &Options) -> Result<Self, Error> {
         // Before Linux 4.1 pages went by the address of their description.
         let page = |format: Tracepoint<'_>| format.field("page").map_or_else(|| REQUIRED.field(format, "pfn"), Ok);
-        let (event, format): (EventId, _) = REQUIRED.tracepoint(header, "kmem:mm_page_alloc")?;
+        let (event, format) = REQUIRED.tracepoint(header, "kmem:mm_page_alloc")?;
         let field = |name| REQUIRED.field(format, name);
         let (order, flags, migration) = (field("order")?, field("gfp_flags")?, field("migratetype")?);
         let mut roles = Roles::new();
@@ -106,7 +105,7 @@ impl Pages {
             roles.set(event, Role::Free { page: page(format)?, order: REQUIRED.field(format, "order")? });
         }
         let all_ones = if format.tracing.long_size == 4 { u32::MAX.into() } else { u64::MAX };
-        let (live, callers, flag_names, by_order, allocated, failed, freed, freed_only) = Default::default();
+        let (live, flag_names, by_order, allocated, failed, freed, freed_only) = Default::default();
         Ok(Self {
             roles,
             printer: Printer::new(format),
@@ -116,7 +115,7 @@ impl Pages {
             kinds: (options.tables().next().is_some() && !options.live).then(HashMap::default),
             keeps_pages: options.by_address,
             live,
-            callers,
+            callers: Callers::new(ALLOCATING),
             flag_names,
             by_order,
             allocated,
@@ -162,9 +161,7 @@ impl Pages {
         if kind.page == self.no_page {
             return self.failed.add(bytes);
         }
-        self.callers.resize(profile.stacks.count(), None);
-        let caller = *self.callers[stack.index()].get_or_insert_with(|| kernel_caller(profile, stack, ALLOCATING));
-        let kind = Kind { caller, ..kind };
+        let kind = Kind { caller: self.callers.of(profile, stack), ..kind };
         self.live.insert(kind.page, Some(kind));
         self.by_order[usize::from(kind.order)][usize::from(kind.migration)] += 1;
         self.flag_names.entry(kind.flags).or_insert_with(|| {

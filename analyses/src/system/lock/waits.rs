@@ -6,11 +6,12 @@ use perfdig_parser::SampleFormat;
 use super::{Grouping, Options, Row, TYPES, family};
 use crate::error::Error;
 use crate::input::Input;
-use crate::profile::{FrameId, Id, Profile, StackId, ThreadId};
+use crate::profile::{FrameId, Id, Profile, ThreadId};
 use crate::scheduler::required::Required;
+use crate::system::callers::Callers;
+use crate::system::counted_notes;
 use crate::system::durations::Durations;
 use crate::system::walk::{Hit, Moment, Roles, Walker, require_times};
-use crate::system::{counted_notes, kernel_caller};
 use crate::tracepoint::Field;
 
 const REQUIRED: Required<'_> =
@@ -71,8 +72,7 @@ pub(super) struct Waits<'options> {
     roles: Roles<Role>,
     /// By thread, by CPU for the idle threads, which share an id, and by lock.
     open: HashMap<(ThreadId, u32, u64), Wait>,
-    /// By stack, once it has been looked at.
-    callers: Vec<Option<Option<FrameId>>>,
+    callers: Callers,
     is_lock_chosen: HashMap<u64, bool>,
     rows: HashMap<Subject, Row>,
     without_beginning: u64,
@@ -91,13 +91,8 @@ impl<'options> Waits<'options> {
         let (address, flags) = (REQUIRED.field(began, "lock_addr")?, REQUIRED.field(began, "flags")?);
         roles.set(begin, Role::Begin { address, flags });
         roles.set(end, Role::End { address: REQUIRED.field(ended, "lock_addr")? });
-        let (open, callers, is_lock_chosen, rows) = Default::default();
-        Ok(Self { options, roles, open, callers, is_lock_chosen, rows, without_beginning: 0 })
-    }
-
-    fn caller(&mut self, profile: &Profile, stack: StackId) -> Option<FrameId> {
-        self.callers.resize(profile.stacks.count(), None);
-        *self.callers[stack.index()].get_or_insert_with(|| kernel_caller(profile, stack, LOCKING))
+        let (open, is_lock_chosen, rows) = Default::default();
+        Ok(Self { options, roles, open, callers: Callers::new(LOCKING), is_lock_chosen, rows, without_beginning: 0 })
     }
 
     fn is_chosen(&mut self, profile: &Profile, address: u64) -> bool {
@@ -115,7 +110,7 @@ impl<'options> Waits<'options> {
         let subject = match self.options.grouping {
             Grouping::Caller => {
                 let kind = TYPES.iter().position(|&(_, name)| name == lock_type).unwrap_or(TYPES.len());
-                Subject::Caller(self.caller(profile, hit.sample.stack), kind as u8)
+                Subject::Caller(self.callers.of(profile, hit.sample.stack), kind as u8)
             }
             Grouping::Thread => Subject::Thread(hit.sample.thread),
             Grouping::Address => Subject::Address(address),

@@ -3,7 +3,7 @@
 use crate::answer::Check;
 use crate::peers::Peer;
 use crate::readers;
-use crate::workload::{DEEP, DWARF_C, DWARF_RUST, LARGE_BINARY, MANY, SCHEDULER, SMALL, Workload};
+use crate::workload::{DEEP, DWARF_C, DWARF_RUST, LARGE_BINARY, MANY, SCHEDULER, SMALL, SYSTEM_CALLS, Workload};
 
 pub struct Job {
     pub name: &'static str,
@@ -152,6 +152,23 @@ pub const JOBS: &[Job] = &[
         peers: &[Peer::Perf("$PERF sched map")],
         targets: &[(SCHEDULER, 2.0)],
         check: Check::of_output(readers::sched_listing).against("$PERF sched map"),
+    },
+    Job {
+        name: "trace",
+        prepare: None,
+        perfdig: "trace",
+        // Without a file, perf writes to standard error, which has no buffer.
+        peers: &[Peer::Perf("$PERF trace -i perf.data -o $OUT/calls")],
+        targets: &[(SYSTEM_CALLS, 2.0)],
+        check: Check::of_output(readers::trace).against("$PERF trace -i perf.data 2>&1"),
+    },
+    Job {
+        name: "trace-summary",
+        prepare: None,
+        perfdig: "trace --summary",
+        peers: &[Peer::Perf("$PERF trace -i perf.data --summary 2>&1")],
+        targets: &[(SYSTEM_CALLS, 2.0)],
+        check: Check::of_output(readers::trace_summary).against("$PERF trace -i perf.data --summary 2>&1"),
     },
     Job {
         name: "bundle-create",

@@ -139,6 +139,25 @@ pub fn sched_listing(text: &mut dyn BufRead) -> Result<Answer> {
     Ok(Answer { switches: Some(switches), ..Answer::default() })
 }
 
+/// `trace`, of either program: a call with a duration stands for two samples.
+pub fn trace(text: &mut dyn BufRead) -> Result<Answer> {
+    let mut samples = 0;
+    for_each_line(text, |line| {
+        samples += 2 * u64::from(line.contains(" ms): "));
+        Ok(())
+    })?;
+    Ok(Answer { samples: Some(samples), ..Answer::default() })
+}
+
+/// `trace --summary`, of either program.
+pub fn trace_summary(text: &mut dyn BufRead) -> Result<Answer> {
+    let (text, thread) = (io::read_to_string(text)?, Regex::new(r", (\d+) events, ")?);
+    Ok(Answer {
+        samples: thread.captures_iter(&text).map(|found| found[1].parse::<u64>().ok()).sum(),
+        ..Answer::default()
+    })
+}
+
 fn for_each_line(text: &mut dyn BufRead, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
     let mut line = Vec::new();
     while text.read_until(b'\n', &mut line)? > 0 {

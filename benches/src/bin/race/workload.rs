@@ -34,10 +34,11 @@ pub const MANY: &Workload = &Workload { name: "many-processes", runs: TWO_RUNS, 
 pub const DWARF_C: &Workload = &Workload { name: "dwarf-c", reference: SELF_AND_CHILDREN, ..PLAIN };
 pub const DWARF_RUST: &Workload = &Workload { name: "dwarf-rust", reference: SELF_AND_CHILDREN, ..PLAIN };
 pub const SCHEDULER: &Workload = &Workload { name: "scheduler", reference: TOTALS, ..PLAIN };
+pub const SYSTEM_CALLS: &Workload = &Workload { name: "system-calls", reference: TOTALS, ..PLAIN };
 pub const SMALL: &Workload = &Workload { name: "small", ..PLAIN };
 pub const LARGE_BINARY: &Workload = &Workload { name: "large-binary", ..PLAIN };
 
-pub const WORKLOADS: [&Workload; 7] = [DEEP, MANY, DWARF_C, DWARF_RUST, SCHEDULER, SMALL, LARGE_BINARY];
+pub const WORKLOADS: [&Workload; 8] = [DEEP, MANY, DWARF_C, DWARF_RUST, SCHEDULER, SYSTEM_CALLS, SMALL, LARGE_BINARY];
 
 impl Workload {
     /// Records the runs that are not there yet, and returns their folder.

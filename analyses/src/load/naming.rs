@@ -134,7 +134,11 @@ fn describe(profile: &Profile, id: BinaryId, found: Found) -> Function {
     let function = match (found.key, &binary.files) {
         (Key::Symbol(index), Some(files)) => Function {
             mangled_name: files.mangled_name(index),
-            ..Function::new(files.name(index), id, FunctionKind::Symbol)
+            ..Function::new(
+                files.name(index),
+                id,
+                if files.is_data(index) { FunctionKind::Data } else { FunctionKind::Symbol },
+            )
         },
         (Key::Unnamed(start), _) => Function::new(format!("{}+{start:#x}", binary.name), id, FunctionKind::Unnamed),
         _ => Function::unknown(id),

@@ -11,13 +11,10 @@ pub trait Id: Copy {
     fn index(self) -> usize;
 }
 
-macro_rules! ids {
-    ($($(#[$doc:meta])* $name:ident,)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub u32);
-
-        impl Id for $name {
+/// Makes a wrapper of a `u32` an [`Id`].
+macro_rules! impl_id {
+    ($name:ident) => {
+        impl $crate::profile::Id for $name {
             #[inline]
             fn from_index(index: usize) -> Self {
                 Self(index as u32)
@@ -28,6 +25,17 @@ macro_rules! ids {
                 self.0 as usize
             }
         }
+    };
+}
+pub(crate) use impl_id;
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl_id!($name);
     )*};
 }
 

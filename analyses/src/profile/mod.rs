@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use batch::{Batch, Branch, Lists, SampleDetail, SideEvent};
+pub(crate) use ids::impl_id;
 pub use ids::{BinaryId, Dictionary, EventId, FileId, FrameId, FunctionId, Id, MappingId, NameId, StackId, ThreadId};
 use perfdig_parser::{Event, Header, Statistics};
 use perfdig_symbolizer::{KernelMaps, Machine};

@@ -103,6 +103,8 @@ pub enum FunctionKind {
     Unnamed,
     /// It has a symbol.
     Symbol,
+    /// It is a variable, in which a data address or a junk return address lies.
+    Data,
     /// All inlined copies of one name within `host`.
     Inlined {
         /// The function whose code holds them.
@@ -123,7 +125,7 @@ impl Function {
 
     /// Whether its name is its own, and not a stand-in.
     pub fn is_named(&self) -> bool {
-        matches!(self.kind, FunctionKind::Symbol | FunctionKind::Inlined { .. })
+        matches!(self.kind, FunctionKind::Symbol | FunctionKind::Data | FunctionKind::Inlined { .. })
     }
 }
 

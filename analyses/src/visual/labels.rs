@@ -19,17 +19,7 @@ impl LabelId {
     pub const TRUNCATED: Self = Self(2);
 }
 
-impl Id for LabelId {
-    #[inline]
-    fn from_index(index: usize) -> Self {
-        Self(index as u32)
-    }
-
-    #[inline]
-    fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+crate::profile::impl_id!(LabelId);
 
 /// What kind of thing a frame stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -61,7 +51,7 @@ impl Kind {
             (FunctionKind::Inlined { .. }, _) => Self::Inlined,
             (_, Origin::Kernel) => Self::Kernel,
             (FunctionKind::Symbol, Origin::Jit) => Self::Jit,
-            (FunctionKind::Symbol, _) => Self::User,
+            (FunctionKind::Symbol | FunctionKind::Data, _) => Self::User,
             _ => Self::Unnamed,
         }
     }

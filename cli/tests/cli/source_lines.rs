@@ -1,10 +1,9 @@
 //! Inline frames and lines, from every form of DWARF that compilers and packagers make.
 
-use std::process::Command;
-
 use perfdig_testdata::{EventSpec, Recorder, SampleSpec, field};
 
 use crate::support::{Sandbox, data_lines};
+use crate::symbols::programs::shell;
 
 /// Prints the return address of the call on line 4, which is inlined through line 6 into line 8.
 /// The statement after that call is on another line and in another function, so only stepping back finds it.
@@ -20,12 +19,6 @@ int main(void) {
 }
 "#;
 const BUILD_ID: [u8; 4] = [0xab, 0xcd, 0xef, 0x01];
-
-fn shell(sandbox: &Sandbox, script: &str) -> String {
-    let output = Command::new("sh").args(["-ec", script]).current_dir(sandbox.path("")).output().unwrap();
-    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
 
 /// Builds the program beside a recording whose one stack has that return address.
 fn recorded(flags: &str, afterwards: &str) -> Sandbox {

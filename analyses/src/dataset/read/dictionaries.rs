@@ -185,6 +185,7 @@ impl<'needs> Dictionaries<'needs> {
             for row in range {
                 let kind = match kind.get(row) {
                     Some("symbol") => FunctionKind::Symbol,
+                    Some("data") => FunctionKind::Data,
                     Some("inlined") => FunctionKind::Inlined { host: rows.resolve(host.at(row), ids)? },
                     Some("unnamed") if self.unnamed == Unnamed::Function => FunctionKind::Unnamed,
                     _ => FunctionKind::Unknown,

@@ -69,6 +69,7 @@ pub(super) fn functions(scope: &Scope<'_>, rows: Range<usize>) -> RecordBatch {
         FunctionKind::Unknown => ("unknown", None),
         FunctionKind::Unnamed => ("unnamed", None),
         FunctionKind::Symbol => ("symbol", None),
+        FunctionKind::Data => ("data", None),
         FunctionKind::Inlined { host } => ("inlined", Some(id(host))),
     };
     Columns::new(scope, &ids::<FunctionId>(rows))

@@ -120,7 +120,7 @@ impl Contexts {
                     let length = (context.len() - start) as u64;
                     context[start - size_of::<u64>()..start].copy_from_slice(&length.to_le_bytes());
                 }
-            } else if part.kind == Kind::CacheLine {
+            } else if matches!(part.kind, Kind::CacheLine | Kind::DataPage) {
                 // Processes have their own memory at equal addresses, but share the kernel's.
                 let is_kernel = item.detail().address >> 63 == 1;
                 let owner = if is_kernel { 0 } else { profile.threads[item.sample.thread].pid as u64 };
@@ -157,6 +157,11 @@ impl Contexts {
                 let size = profile.header.features.cache_line_size.filter(|&size| size > 0).unwrap_or(64);
                 item.detail().address - item.detail().address % u64::from(size)
             }
+            Kind::DataPage => {
+                // A recording tells the sizes of pages only if it was made with --data-page-size.
+                let size = item.detail().data_page_size.max(4096);
+                item.detail().address - item.detail().address % size
+            }
             Kind::Mispredicted if item.flags().predicted() => 0,
             Kind::Mispredicted if item.flags().mispredicted() => 1,
             Kind::Mispredicted => ABSENT,
@@ -188,7 +193,7 @@ impl Contexts {
                     (Kind::Code(_, aspect), Some(sites)) => {
                         (sites.cell(profile, SiteId(number as u32), aspect), number)
                     }
-                    (Kind::CacheLine, _) => (Cell::Text(padded(number)), take_number(&mut context)),
+                    (Kind::CacheLine | Kind::DataPage, _) => (Cell::Text(padded(number)), take_number(&mut context)),
                     (Kind::Trace | Kind::Field, _) => {
                         let text = context.split_off(..usize::try_from(number).unwrap_or(usize::MAX));
                         (text.map_or(Cell::Missing, |text| payload::cell(part.kind, text)), 0)

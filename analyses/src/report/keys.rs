@@ -37,6 +37,7 @@ pub(super) enum Kind {
     DataPageSize,
     PhysicalAddress,
     CacheLine,
+    DataPage,
     Mispredicted,
     Aborted,
     InTransaction,
@@ -145,6 +146,8 @@ const KEYS: &[(&str, &str, Kind)] = {
         ("data_page_size", "Data Page Size", Kind::DataPageSize),
         ("blocked", "Blocked", Kind::Access(Access::Blocked)),
         ("op", "Operation", Kind::Access(Access::Operation)),
+        ("variable", "Variable", Kind::Code(Data, Symbol)),
+        ("dpage", "Data Page", Kind::DataPage),
     ]
 };
 
@@ -191,7 +194,7 @@ impl Kind {
             Self::CodePageSize => (SampleFormat::CODE_PAGE_SIZE, "--code-page-size"),
             Self::DataPageSize => (SampleFormat::DATA_PAGE_SIZE, "--data-page-size"),
             Self::PhysicalAddress => (SampleFormat::PHYS_ADDR, "--phys-data"),
-            Self::Code(Subject::Data, _) | Self::CacheLine => (SampleFormat::ADDR, "-d"),
+            Self::Code(Subject::Data, _) | Self::CacheLine | Self::DataPage => (SampleFormat::ADDR, "-d"),
             Self::Access(_) => (SampleFormat::DATA_SRC, "-d"),
             Self::Trace => (SampleFormat::RAW, "-e and a tracepoint"),
             _ => return None,

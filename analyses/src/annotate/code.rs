@@ -10,6 +10,7 @@ use object::{
 };
 use perfdig_symbolizer::{Binary, BinaryKind, FileOffset, LinkAddress, Place, demangle};
 
+use super::Hits;
 use crate::profile::{FunctionId, FunctionKind, Profile};
 
 /// No function is this long, but a symbol with no size is taken to reach the next one.
@@ -33,13 +34,19 @@ pub(super) struct Code<'profile> {
 
 impl<'profile> Code<'profile> {
     /// `last_sampled` is the greatest distance of a sample from the function's start.
-    pub fn find(profile: &'profile Profile, id: FunctionId, last_sampled: Option<u64>) -> Result<Self, &'static str> {
+    pub fn find(
+        profile: &'profile Profile,
+        hits: &Hits,
+        id: FunctionId,
+        last_sampled: Option<u64>,
+    ) -> Result<Self, &'static str> {
         let function = &profile.functions[id];
         if function.kind == FunctionKind::Unknown {
             return Err("no symbol tells where its functions start; `perfdig symbols` tells why");
         }
         let binary = profile.binaries[function.binary].files.as_deref();
-        let frame = profile.frames.iter().find(|frame| frame.call.function == id);
+        let sampled = hits.frames(id).first().map(|&frame| &profile.frames[frame]);
+        let frame = sampled.or_else(|| profile.frames.iter().find(|frame| frame.call.function == id));
         let (binary, frame) = binary.zip(frame).ok_or("this input holds no code; give the recording or its bundle")?;
         let start = profile.mappings[frame.mapping].place(frame.address.wrapping_sub(frame.function_offset.into()));
         let needed = last_sampled.map_or(1, |offset| offset + 1);

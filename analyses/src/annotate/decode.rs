@@ -61,7 +61,9 @@ fn with_target(code: &Code<'_>, address: u64, bytes: &[u8], Decoded { mut text, 
         Target::RelativeData(target) => {
             text += &format!("  # {target:#x}");
             let pointer = || Some(format!("&{}", code.filled_in(target..target.wrapping_add(1))??));
-            code.name_of(target).or_else(pointer)
+            // A slot of the GOT is best known by what it holds, and a variable by its own name.
+            let name = code.name_of(target);
+            if name.as_ref().is_some_and(|name| !name.contains("+0x")) { name } else { pointer().or(name) }
         }
     });
     text.extend(name.map(|name| format!(" <{name}>")));

@@ -1,15 +1,20 @@
 //! Lays an annotation out as lines of text, for standard output and for the browser alike.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use perfdig_symbolizer::debug_info::SourceFrame;
 
-use super::{Annotation, Instruction, SourceLine};
+use super::{Annotation, Instruction, SourceLine, add_to, is_sampled};
 use crate::profile::Cost;
 use crate::text::{count_of, percent, printable};
 
 /// Inlined calls that are nested more deeply stand no further to the right.
 const MAX_INDENT: usize = 12;
+/// A function with more source lines than this gets a list of its hottest.
+const PAGE_OF_LINES: usize = 40;
+const HOTTEST_LINES: usize = 8;
 
 /// What the numbers beside the lines are: perf's `--percent-type`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -195,13 +200,33 @@ impl Annotation {
         Line::new(LineKind::Origin, &format!("{}{}{place}", indent(depth), function.unwrap_or_default()))
     }
 
+    /// The lines with the most samples in their own code, each with all its inlined copies.
+    fn hottest_lines(&self, look: &Look) -> Vec<Line> {
+        let mut sums: BTreeMap<(&str, u32), Line> = BTreeMap::new();
+        for line in self.lines.iter().filter(|line| line.number > 0 && is_sampled(&line.own)) {
+            let text = line.text.as_deref().unwrap_or_default().trim_start();
+            let text = format!("{}:{}  {text}", self.file_name(&line.file, look), line.number);
+            let sum = sums.entry((&line.file, line.number)).or_insert_with(|| Line::new(LineKind::Source, &text));
+            add_to(&mut sum.costs, &line.own);
+        }
+        let mut lines: Vec<Line> = sums.into_values().collect();
+        lines.sort_by_key(|line| Reverse(line.costs[0].period));
+        [Line::new(LineKind::Heading, "the hottest lines")]
+            .into_iter()
+            .chain(lines.into_iter().take(HOTTEST_LINES))
+            .collect()
+    }
+
     /// Writes the source lines, then the instructions.
     pub fn write_text(&self, look: &Look, out: &mut impl Write) -> io::Result<()> {
         let title = format!("{} | {}; percent: {}", self.number_titles(look), self.title(), look.shares.name());
         writeln!(out, "{title}\n{}", "-".repeat(title.chars().count().min(120)))?;
         let source = (!look.no_source || !self.has_code()).then(|| ('|', self.source_listing(look)));
         let code = self.has_code().then(|| (':', self.code_listing(look)));
-        for (rule, listing) in source.into_iter().chain(code).filter(|(_, listing)| !listing.is_empty()) {
+        let is_long = source.is_some() && self.lines.len() > PAGE_OF_LINES;
+        let summary = is_long.then(|| ('>', self.hottest_lines(look)));
+        for (rule, listing) in [summary, source, code].into_iter().flatten().filter(|(_, listing)| !listing.is_empty())
+        {
             for line in &listing {
                 writeln!(out, "{} {rule} {}", self.numbers(line, look), line.text)?;
             }

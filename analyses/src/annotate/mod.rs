@@ -116,7 +116,7 @@ impl Annotation {
         let (name, binary) = (profile.label(function), &profile.binaries[profile.functions[function].binary]);
         let refuse = |why: &str| Error::Unanswerable(format!("cannot annotate `{name}` in {}: {why}", binary.name));
         let sampled = hits.by_offset(profile, function, events);
-        let code = Code::find(profile, function, sampled.keys().last().copied()).map_err(refuse)?;
+        let code = Code::find(profile, hits, function, sampled.keys().last().copied()).map_err(refuse)?;
 
         let blank = |offset: u64| Instruction { address: code.address.wrapping_add(offset), ..Instruction::default() };
         let decoded = decode::decode(&code, options.intel_syntax);

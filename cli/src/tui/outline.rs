@@ -44,12 +44,17 @@ impl Opening {
         Self { is_open, is_deep: is_open, exceptions: HashSet::new() }
     }
 
+    /// The first node mostly starts with the row's own name, which alone would tell nothing new.
+    fn is_usually_open(&self, node: usize) -> bool {
+        self.is_deep || node == 0
+    }
+
     fn has_open(&self, node: usize) -> bool {
-        self.is_deep != self.exceptions.contains(&node)
+        self.is_usually_open(node) != self.exceptions.contains(&node)
     }
 
     fn set(&mut self, node: usize, is_open: bool) {
-        if is_open == self.is_deep {
+        if is_open == self.is_usually_open(node) {
             self.exceptions.remove(&node)
         } else {
             self.exceptions.insert(node)

@@ -33,7 +33,7 @@ pub(super) fn decode(code: &Code<'_>, intel_syntax: bool) -> Result<Vec<Instruct
         Architecture::X86_64 | Architecture::X86_64_X32 => Some(64),
         Architecture::I386 => Some(32),
         Architecture::Aarch64 | Architecture::Aarch64_Ilp32 => None,
-        _ => return Err("instructions are shown for x86 and aarch64, and lines need a build with -g"),
+        _ => return Err("only x86 and aarch64 instructions can be decoded"),
     };
     let (mut formatter, mut address, mut instructions) = (x86_formatter(intel_syntax), code.address, Vec::new());
     while !bytes.is_empty() {

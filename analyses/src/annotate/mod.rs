@@ -34,22 +34,22 @@ pub use hits::Hits;
 pub use lines::SourceLine;
 pub use listing::{Line, LineKind, Look, Shares};
 use perfdig_symbolizer::debug_info::{SourceDetail, SourceFrame, source_frames};
+pub use texts::SourceCache;
 
 use self::code::Code;
 use self::texts::Texts;
 use crate::error::Error;
 use crate::profile::{Cost, EventId, FunctionId, FunctionKind, Id, Profile};
 use crate::text::count_of;
-use crate::visual::source::Sources;
 
 /// No instruction of an architecture that is not decoded is shorter.
 const PROBE_STEP: usize = 2;
 
 /// How code is read.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Options {
     /// Where source files are.
-    pub sources: Sources,
+    pub sources: SourceCache,
     /// Spells x86 instructions as Intel does, and not as AT&T does.
     pub intel_syntax: bool,
 }
@@ -139,7 +139,7 @@ impl Annotation {
         };
         let events = events.iter().enumerate().map(event_cost).collect();
         let mut notes = Vec::from_iter(match obstacle {
-            Some(why) if lines.is_empty() => return Err(refuse(why)),
+            Some(why) if lines.is_empty() => return Err(refuse(&format!("it has no source lines, and {why}"))),
             Some(why) => Some(format!("{} has source lines only: {why}", binary.name)),
             None if lines.is_empty() => Some(format!(
                 "no source lines in {}; build with -g, or add its debug file with --symbols-from",

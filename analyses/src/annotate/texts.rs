@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use perfdig_symbolizer::debug_info::SourceFrame;
@@ -14,14 +14,40 @@ use crate::visual::source::{SourceFile, Sources};
 
 /// Files that are copied or checked out together get slightly different times.
 const SAME_TIME: Duration = Duration::from_secs(5);
+/// Debug information does not say here which file declares a function. A line this near is taken to be in that one.
+const NEAR_DECLARATION: u32 = 10;
+
+/// A binary's path, and the recorded path of one of its source files.
+type SourceKey = (String, Arc<str>);
+
+/// Reads each source file once, however many functions it has.
+#[derive(Debug, Default)]
+pub struct SourceCache {
+    sources: Sources,
+    files: Mutex<BTreeMap<SourceKey, Option<Arc<SourceFile>>>>,
+}
+
+impl From<Sources> for SourceCache {
+    fn from(sources: Sources) -> Self {
+        Self { sources, files: Mutex::default() }
+    }
+}
+
+impl SourceCache {
+    fn read(&self, binary: &Binary, path: &Arc<str>) -> Option<Arc<SourceFile>> {
+        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        let read = || self.sources.read(binary, path).map(Arc::new);
+        files.entry((binary.path.clone(), path.clone())).or_insert_with(read).clone()
+    }
+}
 
 /// The files that were found, by their recorded paths, each with whether it may differ from what was compiled.
 #[derive(Clone, Debug)]
-pub(super) struct Texts(BTreeMap<Arc<str>, (SourceFile, bool)>);
+pub(super) struct Texts(BTreeMap<Arc<str>, (Arc<SourceFile>, bool)>);
 
 impl Texts {
     /// Also gives notes about the files that are missing or changed.
-    pub fn read(binary: &Binary, instructions: &[Instruction], sources: &Sources) -> (Self, Vec<String>) {
+    pub fn read(binary: &Binary, instructions: &[Instruction], sources: &SourceCache) -> (Self, Vec<String>) {
         let mut by_file: BTreeMap<&Arc<str>, Vec<&SourceFrame>> = BTreeMap::new();
         for frame in instructions.iter().flat_map(|instruction| &instruction.frames).filter(|frame| frame.line > 0) {
             frame.file.iter().for_each(|path| by_file.entry(path).or_default().push(frame));
@@ -67,12 +93,14 @@ fn contradiction(file: &SourceFile, frame: &SourceFrame) -> Option<String> {
     }
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let name = frame.name.as_deref()?.rsplit("::").next().filter(|name| name.chars().all(is_word))?;
-    let declaration = file.line(frame.function_line).filter(|_| frame.function_line <= frame.line)?;
+    let is_near = frame.line.checked_sub(frame.function_line).is_some_and(|distance| distance <= NEAR_DECLARATION);
+    let declaration = file.line(frame.function_line).filter(|_| is_near)?;
     // A macro can make a function whose name it does not spell out, and so can a compiler, of one that it does.
     let is_macro =
         |word: &str| word.len() > 2 && word.starts_with(char::is_uppercase) && !word.contains(char::is_lowercase);
     let may_be_made = declaration.contains(['#', '!']) || declaration.split(|c| !is_word(c)).any(is_macro);
-    if may_be_made || declaration.contains(name) {
+    // A C++ method is declared on the line of its class, which can be the one before its name.
+    if may_be_made || declaration.contains(name) || declaration.trim_end().ends_with("::") {
         return None;
     }
     let call = format!("{name}(");

@@ -73,7 +73,7 @@ impl CodeArgs {
 
     pub fn options(&self) -> Options {
         let intel_syntax = self.disassembler_style.as_deref() == Some("intel");
-        Options { sources: Sources { maps: self.source_map.clone() }, intel_syntax }
+        Options { sources: Sources { maps: self.source_map.clone() }.into(), intel_syntax }
     }
 }
 

@@ -1,0 +1,2 @@
+# The terminal in which the browser is driven.
+need_debian tmux

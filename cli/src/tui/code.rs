@@ -258,7 +258,7 @@ impl View for Code {
     fn press(&mut self, key: KeyCode) -> Reaction {
         let look = &mut self.look;
         match key {
-            _ if self.lines.is_empty() => return Reaction::Unknown,
+            _ if self.lines.is_empty() && key != KeyCode::Esc => {}
             KeyCode::Char('s') => return self.switch_mode().into(),
             KeyCode::Char('H') => self.go_to_hottest(),
             KeyCode::Tab | KeyCode::BackTab => return self.go_to_next_hottest(key == KeyCode::BackTab).into(),

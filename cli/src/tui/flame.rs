@@ -31,6 +31,8 @@ const KEYS: &[KeyHelp] = &[
 
 const MATCH_COLOUR: Color = Color::Indexed(213);
 const INK: Color = Color::Indexed(16);
+/// All frames are light, so the selected one is dark. The underline is for terminals with no colours.
+const SELECTED: Style = Style::new().fg(Color::Indexed(231)).bg(Color::Indexed(20)).bold().underlined();
 
 pub struct FlameView {
     session: &'static Session,
@@ -179,8 +181,7 @@ impl View for FlameView {
             let Some(row) = row else { continue };
             let label = &flame.labels[node.label];
             let colour = if matches[node.label.index()] { MATCH_COLOUR } else { terminal_colour(Colour::of(label)) };
-            let style =
-                if *index == self.selected { Style::new().bold().reversed() } else { Style::new().fg(INK).bg(colour) };
+            let style = if *index == self.selected { SELECTED } else { Style::new().fg(INK).bg(colour) };
             let cell = Rect::new(picture.x + columns.start, picture.y + row as u16, columns.len() as u16, 1);
             draw_line(Line::styled(format!("▏{}", label.name), style), 0, cell, screen);
         }

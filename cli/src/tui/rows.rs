@@ -27,7 +27,7 @@ const KEYS: &[KeyHelp] = &[
     ("E C", "", "Open or close all rows"),
     ("a", "annotate", "Annotate the function"),
     ("f", "flame", "Show the flame graph"),
-    ("v", "callers", "Switch the call graphs between callees and callers"),
+    ("v", "reverse", "Switch the call graphs between callees and callers"),
     ("/", "search", "Keep the rows whose function has a text in its name"),
     ("Tab", "event", "Show the next event; Shift+Tab the previous one"),
     ("t", "thread", "Zoom into the row's thread, or out"),

@@ -46,8 +46,10 @@ impl Session {
             code_worker: Worker::start()?,
         }));
         if session.report.plan.has_graphs() {
-            // It is then ready by the time that the user asks for it.
-            session.flame(&FlameScope { table: 0, is_reversed: false, thread: None });
+            // They are then ready by the time that the user asks for them.
+            for is_reversed in [false, true] {
+                session.flame(&FlameScope { table: 0, is_reversed, thread: None });
+            }
         }
         Ok(session)
     }

@@ -87,3 +87,10 @@ fn processes_share_a_line_only_if_they_share_its_memory() {
     let sandbox = Sandbox::with_recording(&recorder.file());
     assert_eq!(rows(&sandbox, "c2c report", "line offset pid"), ["0 0 7", "0 8 9", "1 0 9"]);
 }
+
+#[test]
+fn accesses_add_up_by_page() {
+    let pages = lines(&accesses(), "mem report -s dpage");
+    let counts: Vec<_> = pages.iter().map(|line| line.split_once(' ').unwrap().1).collect();
+    assert_eq!(counts, ["21 0x0000000000010000", "7 0x0000000000012000", "5 0x0000000000011000"]);
+}

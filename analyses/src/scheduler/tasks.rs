@@ -13,17 +13,7 @@ const RECENT_TASKS: usize = 32;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct TaskId(u32);
 
-impl Id for TaskId {
-    #[inline]
-    fn from_index(index: usize) -> Self {
-        Self(index as u32)
-    }
-
-    #[inline]
-    fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+crate::profile::impl_id!(TaskId);
 
 /// A thread, or the idle task of one CPU.
 pub(crate) struct Task {

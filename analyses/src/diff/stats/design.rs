@@ -11,6 +11,11 @@ const FEWEST_TESTABLE: f64 = 10.0;
 /// A reference with fewer samples is filled up with ones that did not change: where the data cannot tell the shared
 /// change, it is taken to be none, give or take a quarter.
 const SMALLEST_REFERENCE: f64 = 32.0;
+/// Two or three runs say next to nothing about their variance, and Student's interval would hide even a doubling.
+/// So fewer degrees of freedom than this are filled up with runs that differ by the usual amount.
+const LEAST_FREEDOM: f64 = 4.0;
+/// The relative standard deviation of a cost between runs on a busy machine, beyond that of sampling.
+const USUAL_SPREAD: f64 = 0.08;
 
 /// The sum of some samples of one run.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -163,8 +168,9 @@ impl Design {
             let runs = self.side(side).filter(|_| costs[side] > 0.0);
             runs.map(|run| (row.by_run[run].cost / costs[side] - 1.0).powi(2)).sum::<f64>()
         });
-        let all_freedom = Some(freedom[0] + freedom[1]).filter(|&freedom| freedom > 0.0)?;
-        let pooled = (squares[0] + squares[1]) / all_freedom;
+        let seen_freedom = Some(freedom[0] + freedom[1]).filter(|&freedom| freedom > 0.0)?;
+        let all_freedom = seen_freedom.max(LEAST_FREEDOM);
+        let pooled = (squares[0] + squares[1] + (all_freedom - seen_freedom) * usual_variance(row)) / all_freedom;
         // The smaller side decides the variance of the difference, so it must not hide behind a steady larger one.
         let relative = |side: usize| {
             let is_smaller = self.runs[side] < self.runs[1 - side];
@@ -172,4 +178,10 @@ impl Design {
         };
         Some(([0, 1].map(|side| relative(side) * costs[side].powi(2) / self.runs[side] as f64), all_freedom))
     }
+}
+
+/// The relative variance between runs that is to be expected of a row that has some cost.
+fn usual_variance(row: &Series) -> f64 {
+    let sum = |of: fn(&Measure) -> f64| row.by_run.iter().map(of).sum::<f64>();
+    USUAL_SPREAD.powi(2) + (1.0 + row.timing.bursts()) * sum(|run| run.squares) / sum(|run| run.cost.powi(2))
 }

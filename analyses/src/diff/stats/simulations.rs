@@ -170,3 +170,13 @@ fn gone_needs_confidence_like_any_verdict() {
         assert_eq!(scene.rate(|_, rows| rows[0].verdict == verdict), 1.0, "{samples}");
     }
 }
+
+#[test]
+fn three_or_four_runs_show_a_doubling_of_the_total_and_raise_few_alarms() {
+    for runs in [[2, 1], [1, 2], [2, 2], [3, 1]] {
+        let fails_gate = |model: &Model, _: &[Estimate]| model.total().interval[0] > 0.05 * model.total().before;
+        let found = Scene { shared: 2.0, ..Scene::typical(runs) }.rate(fails_gate);
+        let alarms = Scene { drift: 0.08, ..Scene::typical(runs) }.rate(|model, _| model.total().verdict.is_change());
+        assert!(found >= 0.99 && alarms <= 0.05, "{runs:?}: found {found}, false alarms {alarms}");
+    }
+}

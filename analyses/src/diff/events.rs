@@ -90,15 +90,33 @@ pub fn choose(inputs: &[Loaded]) -> Result<Chosen, Error> {
         return Err(none_in_common(sampled().map(|input| (input.name.as_str(), &input.profile))));
     };
     let name = first.profile.event(event).name.clone();
-    let counts_samples = |input: &Loaded| {
-        input.is_folded() && input.profile.totals.events.iter().all(|event| event.shown.period == event.shown.samples)
-    };
+    let ids: Vec<_> = inputs.iter().map(|input| find(input, &name)).collect();
     let unit = match () {
-        () if sampled().any(counts_samples) => Unit::Samples,
+        () if are_weights_samples(inputs, &ids) => Unit::Samples,
         () if first.profile.counts_nanoseconds(event) => Unit::Nanoseconds,
         () => Unit::Count,
     };
-    Ok(Chosen { ids: inputs.iter().map(|input| find(input, &name)).collect(), name, unit })
+    Ok(Chosen { ids, name, unit })
+}
+
+/// Whether there are folded stacks whose weights are nearer to the recordings' numbers of samples than to their
+/// periods. With no recording, the answer only names the unit.
+fn are_weights_samples(inputs: &[Loaded], ids: &[Option<EventId>]) -> bool {
+    let mean_totals = |is_folded: bool| {
+        let runs = inputs.iter().zip(ids).filter(|(input, _)| input.is_folded() == is_folded);
+        let totals = runs.filter_map(|(input, &event)| {
+            let shown = input.profile.totals.events[event?.index()].shown;
+            Some([shown.samples as f64, shown.period as f64 * input.weight_of_period])
+        });
+        let totals: Vec<[f64; 2]> = totals.collect();
+        let mean = |part: usize| totals.iter().map(|total| total[part]).sum::<f64>() / totals.len() as f64;
+        (!totals.is_empty()).then(|| [mean(0), mean(1)])
+    };
+    match (mean_totals(true), mean_totals(false)) {
+        (Some([_, weight]), Some([samples, period])) => (weight / samples).ln().abs() <= (weight / period).ln().abs(),
+        (Some([samples, weight]), None) => samples == weight,
+        (None, _) => false,
+    }
 }
 
 #[cfg(test)]

@@ -132,7 +132,12 @@ pub fn compare(before: Vec<NamedInput>, after: Vec<NamedInput>, options: &Option
     Ok(judged.finish(runs, has_stacks, chosen, options, notes))
 }
 
-fn load_all(inputs: Vec<NamedInput>, options: &Options) -> Result<Vec<Loaded>, Error> {
+fn load_all(mut inputs: Vec<NamedInput>, options: &Options) -> Result<Vec<Loaded>, Error> {
+    // Folded stacks name no event, and go with whichever is picked from the recordings.
+    if !inputs.iter().all(|(_, input)| samples::is_folded(input.header())) {
+        let folded = inputs.iter_mut().filter(|(_, input)| samples::is_folded(input.header()));
+        folded.for_each(|(_, input)| input.filter.events.clear());
+    }
     let reads_stacks = options.stacks != StackUse::None && options.keys.iter().any(|&key| key != Key::Comm);
     let needs = Needs {
         stacks: if reads_stacks { StackNeed::Kept } else { StackNeed::None },

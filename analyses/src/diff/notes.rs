@@ -45,7 +45,7 @@ pub fn about_inputs(inputs: &[Loaded], chosen: &Chosen) -> Vec<String> {
     notes.extend(other_events(inputs, chosen));
     if inputs.iter().any(Loaded::is_folded) && !inputs.iter().all(Loaded::is_folded) {
         notes.push(match chosen.unit {
-            Unit::Samples => "folded stacks hold only counts, so samples are compared; both sides need one rate".into(),
+            Unit::Samples => "folded weights are taken for counts of samples; both sides need one rate".into(),
             _ => format!("folded stacks name no event; their weights are taken for {}", chosen.name),
         });
     }

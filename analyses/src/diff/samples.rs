@@ -50,6 +50,8 @@ pub struct Loaded {
     pub name: String,
     pub profile: Profile,
     pub unnamed: Unnamed,
+    /// The cost of a period of 1, which is less than 1 only for folded stacks with fractions.
+    pub weight_of_period: f64,
     hits: Vec<Vec<Hit>>,
 }
 
@@ -77,13 +79,17 @@ impl Loaded {
         let mut profile = profile.map_err(name_the_input)?;
         // The note on cut-off stacks gives their share of all samples.
         profile.totals.stack_ends.iter_mut().for_each(|count| *count *= u64::from(stack_stride));
-        Ok(Self { profile, name, unnamed, hits })
+        Ok(Self { weight_of_period: folded::take_weight_of_period(&mut profile), profile, name, unnamed, hits })
     }
 
     /// Whether it is folded stacks, which have no event, binaries or order in time.
     pub fn is_folded(&self) -> bool {
-        self.profile.header.events.iter().any(folded::stacks_include_thread)
+        is_folded(&self.profile.header)
     }
+}
+
+pub fn is_folded(header: &Header) -> bool {
+    header.events.iter().any(folded::stacks_include_thread)
 }
 
 /// One stack in this many is read. Reading stacks takes time in proportion to their bytes.
@@ -116,12 +122,14 @@ impl Run {
         if input.profile.sampled_events().any(|other| Some(other) != event) {
             input.hits.iter_mut().for_each(|hits| hits.retain(|hit| Some(hit.event) == event));
         }
-        if unit == Unit::Samples {
+        // Folded stacks always count by their weights. The periods that were guessed for them only tell the noise.
+        if unit == Unit::Samples && !input.is_folded() {
             input.hits.iter_mut().flatten().for_each(|hit| hit.period = 1);
         }
         let likely_period = input.is_folded().then(|| likely_period(&input.hits)).flatten();
         let (total, has_stacks) = Default::default();
-        let mut run = Self { input, side, scale: 1.0 / work, likely_period, total, stack_factor: 1.0, has_stacks };
+        let scale = input.weight_of_period / work;
+        let mut run = Self { input, side, scale, likely_period, total, stack_factor: 1.0, has_stacks };
         let (mut total, mut read, mut has_stacks) = (Measure::default(), 0.0, false);
         run.hits().for_each(|hit| {
             let measure = run.measure(hit);

@@ -4,8 +4,8 @@ mod read;
 mod write;
 
 use perfdig_parser::Event;
-pub(crate) use read::{open, recognizes};
-pub(crate) use write::write;
+pub(crate) use read::{open, recognizes, take_weight_of_period};
+pub(crate) use write::{word, write};
 
 /// The attr type of the one event of folded text. No PMU has this number.
 const EVENT_KIND: u32 = u32::MAX;

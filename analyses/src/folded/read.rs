@@ -25,6 +25,7 @@ const MOST_SAMPLES: u128 = 10_000_000;
 const BATCH_SAMPLES: usize = 8192;
 /// Weights are kept in thousandths, since some tools write fractions.
 const PARTS: u128 = 1000;
+const IN_THOUSANDTHS: &str = "some weights have fractions, so all are shown in thousandths";
 /// How much of the text decides whether it is folded stacks.
 const PEEK_SIZE: usize = 64 << 10;
 
@@ -162,6 +163,12 @@ impl LineReader {
     }
 }
 
+/// The weight that a period of 1 stands for. The remark that tells it, which a dataset keeps too, is removed.
+pub(crate) fn take_weight_of_period(profile: &mut Profile) -> f64 {
+    let is_in_thousandths = profile.remarks.extract_if(.., |remark| remark == IN_THOUSANDTHS).count() > 0;
+    if is_in_thousandths { 1.0 / PARTS as f64 } else { 1.0 }
+}
+
 fn greatest_common_divisor(left: u128, right: u128) -> u128 {
     if right == 0 { left } else { greatest_common_divisor(right, left % right) }
 }
@@ -181,7 +188,7 @@ fn to_samples<'lines>(
     let periods: [u128; 2] = [1, weights().fold(0, greatest_common_divisor)];
     let period = periods.into_iter().find(|period| !has_fractions && total / period <= MOST_SAMPLES);
     if has_fractions {
-        remarks.push("some weights have fractions, so all are shown in thousandths".into());
+        remarks.push(IN_THOUSANDTHS.into());
     }
     if period.is_none() {
         remarks.push("the weights are not counts of samples, so each line is taken for one sample".into());

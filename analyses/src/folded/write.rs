@@ -26,7 +26,7 @@ struct Vocabulary {
 }
 
 /// A name that stays one frame on one line.
-fn word(name: &str) -> String {
+pub(crate) fn word(name: &str) -> String {
     if name.trim().is_empty() { "[unnamed]".into() } else { printable(name.trim()).replace(';', ":") }
 }
 

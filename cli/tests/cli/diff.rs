@@ -1,5 +1,6 @@
 //! `perfdig diff` on made-up runs, whose true changes are known. The statistics have simulations of their own.
 
+mod folded;
 mod judged;
 mod matching;
 mod perf_table;

@@ -62,12 +62,19 @@ impl Inlining {
         judged: &Judged,
         notes: &mut Vec<String>,
     ) -> bool {
-        let has_folded = runs.iter().any(|run| run.input.is_folded());
-        let changed =
-            (0..).zip(&catalog.functions.values).filter(|&(function, _)| verdict(judged, function).is_change());
+        // Inlined frames in folded stacks move so many functions that none may stand out, so any difference counts.
+        let differs = |function: u32| {
+            judged
+                .grouping
+                .row_of(function)
+                .is_some_and(|row| Verdict::of_interval(judged.estimates[row].interval).is_change())
+        };
+        let changed = (0..).zip(&catalog.functions.values).filter(|&(function, _)| {
+            verdict(judged, function).is_change() || (catalog.has_folded && differs(function))
+        });
         let suspects: HashSet<usize> = changed
             .map(|(_, function)| function.family)
-            .filter(|&family| has_folded || !catalog.families[family].is_one_build())
+            .filter(|&family| catalog.has_folded || !catalog.families[family].is_one_build())
             .collect();
         if suspects.is_empty() {
             return false;
@@ -173,7 +180,7 @@ fn read_chains(index: usize, run: &Run, catalog: &Catalog, suspects: &HashSet<us
     }
     let known = |family: usize, name: &str| {
         let number =
-            |family| catalog.functions.numbers.get(&Matched { family, name: names::function(name).into_owned() });
+            |family| catalog.functions.numbers.get(&Matched { family, name: names::matched(name, catalog.has_folded) });
         // The first family is that of no binary, to which the functions of folded stacks belong.
         number(family).or_else(|| number(0)).copied()
     };

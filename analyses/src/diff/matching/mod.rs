@@ -50,6 +50,7 @@ struct Matched {
 pub struct Catalog {
     /// How many of the runs are before the change.
     runs_before: usize,
+    has_folded: bool,
     families: Vec<Family>,
     functions: Numbering<Matched>,
     /// For each run, the number of each of its functions.
@@ -58,7 +59,8 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(runs: &[Run], runs_before: usize, notes: &mut Vec<String>) -> Self {
-        let matched_name = |function: &Function| names::function(&function.name).into_owned();
+        let has_folded = runs.iter().any(|run| run.input.is_folded());
+        let matched_name = |function: &Function| names::matched(&function.name, has_folded);
         let names_of = |run: &Run| run.profile().functions.par_iter().map(matched_name).collect();
         let names: Vec<Vec<String>> = runs.par_iter().map(names_of).collect();
         let (families, of_binary) = binaries::families(runs, &names);
@@ -80,7 +82,7 @@ impl Catalog {
             };
             of_function.push(run.profile().functions.iter().zip(names).map(number).collect());
         }
-        let mut catalog = Self { runs_before, families, functions, of_function };
+        let mut catalog = Self { runs_before, has_folded, families, functions, of_function };
         catalog.follow_moves();
         catalog
     }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// Patterns, and what takes their place. They are applied in order.
-const FUNCTION_RULES: [(&str, &str); 11] = [
+const FUNCTION_RULES: [(&str, &str); 12] = [
     // The marks of the FlameGraph scripts for kernel, JIT, inlined and waker frames.
     (r"_\[[kjiw]\]$", ""),
     // The copies and pieces that compilers make of a function, as symbol tables and demanglers spell them.
@@ -25,13 +25,15 @@ const FUNCTION_RULES: [(&str, &str); 11] = [
     (r"^(JS:.* )[^ ]*/|^(py::[^:]*:).*/", "$1$2"),
     // .NET's tiers.
     (r"(?-u)\[(\w*Tier[01]\w*|\w*Jitted|Optimized|Instrumented\w*|PreJIT|ReadyToRun)\]$", ""),
+    // Generated code with no name, which folded stacks call after its process.
+    (r"^\[JIT\] tid [0-9]+$|^\[jitted-.*\]$", "[JIT]"),
     // The JVM's lambda classes.
     (r"\$\$Lambda(\$[0-9]+)?[./](0x)?[0-9a-f]+", "$$$$Lambda"),
     (r"^bpf_prog_[0-9a-f]{16}_", "bpf_prog_"),
 ];
 
 /// The name that all builds and tiers of a function share.
-pub fn function(name: &str) -> Cow<'_, str> {
+fn function(name: &str) -> Cow<'_, str> {
     static RULES: LazyLock<Vec<(Regex, &str)>> =
         LazyLock::new(|| FUNCTION_RULES.map(|(pattern, with)| (compile(pattern), with)).into());
     // Most names have none of these, and the patterns take a while to compile.
@@ -42,6 +44,11 @@ pub fn function(name: &str) -> Cow<'_, str> {
         Cow::Owned(shorter) if !shorter.is_empty() => Cow::Owned(shorter),
         _ => name,
     })
+}
+
+/// The same, from the name as folded stacks spell it if any run is `folded`.
+pub fn matched(name: &str, folded: bool) -> String {
+    if folded { function(&crate::folded::word(name)).into_owned() } else { function(name).into_owned() }
 }
 
 /// A binary's name without its version or hash: `libssl.so` for `libssl.so.3`, `app` for `app-1.2.0`.

@@ -19,8 +19,9 @@ use crate::input::Input;
 use crate::needs::Needs;
 use crate::profile::{Profile, Sample};
 
-/// How many samples with times tell a recording from every other. Their nanoseconds never agree.
-const TELLING_SAMPLES: usize = 4096;
+/// How many samples with times tell a recording from every other. Their nanoseconds never agree. They are few,
+/// so that a copy that was cut off has them too.
+const TELLING_SAMPLES: usize = 32;
 
 /// Opens an input with the user's symbols and filters. It is called more than once for a path.
 pub type Open<'call> = dyn Fn(&Path) -> Result<Input, Error> + Sync + 'call;
@@ -51,13 +52,35 @@ impl Provenance {
     }
 }
 
+/// Of two copies of a recording, whether only `other` was cut off. The host is named at the end of a file.
+pub(super) fn is_more_complete(header: &Header, other: &Header) -> bool {
+    header.features.hostname.is_some() && other.features.hostname.is_none()
+}
+
+/// Each recording at `paths` once, and of its copies the most complete.
+pub(crate) fn distinct<'paths>(
+    paths: &'paths [PathBuf],
+    open: &Open<'_>,
+) -> Result<Vec<(&'paths Path, Provenance)>, Error> {
+    let (mut found, mut positions) = (Vec::<(&Path, Provenance)>::new(), BTreeMap::new());
+    for path in paths {
+        let recording = Provenance::of(path, open)?;
+        let position = *positions.entry(recording.id.clone()).or_insert(found.len());
+        if position == found.len() {
+            found.push((path, recording));
+        } else if is_more_complete(open(path)?.header(), open(found[position].0)?.header()) {
+            found[position] = (path, recording);
+        }
+    }
+    Ok(found)
+}
+
 /// Hashes the first samples. Stored datasets depend on this never changing.
 fn fingerprint(mut input: Input) -> Result<String, Error> {
     input.filter = Filter { guests: true, ..Filter::default() };
     input.on_loaded = Box::new(|_| ());
     input.on_progress = Box::new(|_| ());
     let (header, mut hasher, mut timed) = (input.header().clone(), Xxh3::new(), 0);
-    hasher.update(header.features.hostname.as_deref().unwrap_or_default().as_bytes());
     hasher.update(&header.data_section.1.to_le_bytes());
     // Counts and folded stacks have no times, so all of them are read.
     let needs = Needs { side: vec![perfdig_parser::RecordKind::STAT], ..Needs::default() };

@@ -20,6 +20,7 @@ mod read;
 mod write;
 
 pub(crate) use layout::recognizes;
+pub(crate) use members::distinct;
 pub use members::{Open, Provenance, is_reserved_label, members};
 pub(crate) use read::open;
 pub use write::{Added, Dataset, Options};

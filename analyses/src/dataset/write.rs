@@ -11,11 +11,13 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Int64Type, UInt64Type};
 use arrow_array::{ArrayRef, ListArray, RecordBatch};
 use arrow_schema::{DataType, Field};
+use perfdig_parser::Header;
 use rayon::prelude::*;
 use tempfile::TempDir;
 
 use super::layout::{self, DATA_FILE, MARKER, RECORDINGS};
-use super::members::{Open, Provenance};
+use super::members::{Open, Provenance, is_more_complete};
+use super::read::Entry;
 use crate::error::Error;
 use crate::export::parquet_file::ParquetFile;
 use crate::export::tables::{self, Chunk, Scope, Streams, Table};
@@ -119,20 +121,24 @@ impl Dataset {
         self.staging.as_ref().map_or(&self.folder, TempDir::path)
     }
 
-    fn contains(&self, recording: &str) -> bool {
+    /// Whether it has the recording, and not just a cut-off copy of the one with this header.
+    fn contains(&self, recording: &str, header: &Header) -> bool {
+        let stored = || Entry::read(&self.folder, recording.into())?.header();
         layout::partition(&self.folder, RECORDINGS, recording).exists()
+            && !stored().is_ok_and(|(stored, _)| is_more_complete(header, &stored))
     }
 
     /// Adds the recording at `path`, which is one of [`super::members`], unless the dataset has it.
     pub fn add(&self, path: &Path, open: &Open<'_>, options: &Options) -> Result<Added, Error> {
-        let mut recording = Provenance::of(path, open)?;
-        if self.contains(&recording.id) {
+        let (mut recording, input) = (Provenance::of(path, open)?, open(path)?);
+        let header = input.header().clone();
+        if self.contains(&recording.id, &header) {
             return Ok(Added::Already);
         }
         recording.labels.extend(options.labels.clone());
         let staged = tempfile::tempdir_in(self.staging())?;
-        let tables = write_tables(open(path)?, &recording, options.inline, staged.path())?;
-        Ok(self.commit(staged.path(), &tables, &recording.id)?)
+        let tables = write_tables(input, &recording, options.inline, staged.path())?;
+        Ok(self.commit(staged.path(), &tables, &recording.id, &header)?)
     }
 
     /// Adds many on all threads, and tells `report` about each as it ends. A failure to write stops all.
@@ -160,9 +166,9 @@ impl Dataset {
     }
 
     /// Moves the partitions into place, the last of `tables` first, so that no row appears before what it refers to.
-    fn commit(&self, staged: &Path, tables: &[String], recording: &str) -> io::Result<Added> {
+    fn commit(&self, staged: &Path, tables: &[String], recording: &str, header: &Header) -> io::Result<Added> {
         let _lock = lock(&self.folder)?;
-        if self.contains(recording) {
+        if self.contains(recording, header) {
             return Ok(Added::Already);
         }
         if !self.folder.join(MARKER).exists() {
@@ -170,7 +176,7 @@ impl Dataset {
             fs::rename(staged.join(MARKER), self.folder.join(MARKER))?;
         }
         let partition = |table: &String| layout::partition(&self.folder, table, recording);
-        // Most of these do not exist. Any that does is from a commit that was cut short.
+        // Most of these do not exist. Any that does is from a commit that was cut short, or of a cut-off copy.
         let remove_partitions = || tables.iter().for_each(|table| drop(fs::remove_dir_all(partition(table))));
         remove_partitions();
         let moved = tables.iter().rev().try_for_each(|table| {

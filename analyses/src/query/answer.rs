@@ -7,6 +7,7 @@ use serde::ser::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::crossing::from_polars;
+use super::integers::is_address;
 use super::refusal;
 use crate::error::Error;
 use crate::export::parquet_file::ParquetFile;
@@ -60,7 +61,6 @@ impl Answer {
             Format::Json => write_json(&Document { rows: Objects(self) }, out),
             Format::Text => {
                 let mut table = Table { columns: self.names(), rows: self.rows().collect() };
-                let is_address = |name: &str| name == "ip" || name.ends_with("address");
                 for column in (0..table.columns.len()).filter(|&column| is_address(&table.columns[column])) {
                     for cell in table.rows.iter_mut().map(|row| &mut row[column]) {
                         *cell = cell.as_u64().map_or_else(|| cell.take(), |address| format!("{address:#x}").into());

@@ -12,10 +12,11 @@
 
 mod answer;
 mod crossing;
+mod integers;
 mod mentions;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub use answer::Answer;
 pub use crossing::{from_polars, to_polars};
@@ -24,9 +25,10 @@ use polars::sql::SQLContext;
 use rayon::prelude::*;
 
 use self::mentions::Mentions;
-use crate::dataset::{Open, Provenance};
+use crate::dataset::{Open, Provenance, distinct};
 use crate::error::Error;
 use crate::export::tables::{Scope, Streams, Table, Vocabulary, recorded_needs};
+use crate::input::Input;
 use crate::profile::Profile;
 use crate::table;
 
@@ -60,7 +62,7 @@ impl Pieces {
                 let columns = schema.iter().map(column).collect::<PolarsResult<_>>()?;
                 whole.vstack_mut_owned(DataFrame::new(piece.height(), columns)?)?;
             }
-            Ok((name, whole))
+            Ok((name, integers::widen_columns(&whole)?))
         };
         self.0.into_iter().map(join).collect()
     }
@@ -82,30 +84,35 @@ fn refusal(error: PolarsError) -> Error {
     }
 }
 
-/// Runs one statement over the recordings at `paths`, which are [`crate::dataset::members`].
+/// Runs one statement over the recordings at `paths`, which are [`crate::dataset::members`]. Each counts once.
 ///
 /// `inline` says whether debug information is read for inlined functions and source lines.
 pub fn run(sql: &str, paths: &[PathBuf], open: &Open<'_>, inline: bool) -> Result<Answer, Error> {
     // A slip in the syntax is told before anything is loaded.
     polars::sql::extract_table_identifiers(sql, false, true).map_err(refusal)?;
     let (mentions, mut pieces) = (Mentions::new(sql), Pieces::default());
-    for path in paths {
-        load(path, open, &mentions, inline, &mut pieces)?;
+    for (path, recording) in distinct(paths, open)? {
+        load(open(path)?, &recording, &mentions, inline, &mut pieces)?;
     }
     let mut context = SQLContext::new();
     for (name, table) in pieces.into_tables().map_err(refusal)? {
         context.register(&name, table.lazy());
     }
     // Polars panics at some operations that it was built without, such as arithmetic on lists.
-    let outcome = catch_unwind(AssertUnwindSafe(|| context.execute(sql)?.collect()));
+    let outcome = catch_unwind(AssertUnwindSafe(|| context.execute(&integers::widen_counts(sql))?.collect()));
     let unsupported = |_| Err(PolarsError::InvalidOperation("it uses an operation that is not supported".into()));
     let mut frame = outcome.unwrap_or_else(unsupported).map_err(refusal)?;
     frame.rechunk_mut_par();
     Ok(Answer(frame))
 }
 
-fn load(path: &Path, open: &Open<'_>, mentions: &Mentions, inline: bool, pieces: &mut Pieces) -> Result<(), Error> {
-    let (recording, input) = (Provenance::of(path, open)?, open(path)?);
+fn load(
+    input: Input,
+    recording: &Provenance,
+    mentions: &Mentions,
+    inline: bool,
+    pieces: &mut Pieces,
+) -> Result<(), Error> {
     let (needs, filter) = (recorded_needs(input.header(), mentions.needs(inline)), input.filter.clone());
     let (mut streams, mut vocabulary) = (Streams::new(mentions.has_column("stack")), Vocabulary::default());
     let profile = input.load(&needs, |profile, batches| {
@@ -120,7 +127,7 @@ fn load(path: &Path, open: &Open<'_>, mentions: &Mentions, inline: bool, pieces:
     // Polars cannot count the rows of a table with no columns, and one of these is in each.
     let wants = |name: &str| mentions.has_column(name) || name == "recording";
     let scope = Scope::new(&profile, &filter, &streams);
-    let scope = Scope { recording: Some(&recording), vocabulary: Some(&vocabulary), wants: &wants, ..scope };
+    let scope = Scope { recording: Some(recording), vocabulary: Some(&vocabulary), wants: &wants, ..scope };
     for table in Table::all(&profile.header).iter().filter(|table| mentions.has_table(&table.name)) {
         let built: Vec<_> = table.parts(&scope, &chunks).par_iter().map(|part| to_polars(&part())).collect();
         let all = [to_polars(&table.empty(&scope))].into_iter().chain(built);

@@ -306,6 +306,9 @@ fn silence_polars_panics() {
 impl QueryArgs {
     fn run(self) -> Result<()> {
         let extension = self.output.extension().and_then(|extension| extension.to_str());
+        if let Some(other @ ("gz" | "zst" | "xz" | "bz2" | "zip" | "arrow" | "feather" | "xlsx")) = extension {
+            return Err(usage(format!("an answer is not written as .{other}; name a .csv, .json or .parquet file")));
+        }
         let is_parquet = extension == Some("parquet");
         let format = match extension.filter(|_| !self.format.is_given()) {
             Some("csv") => table::Format::Csv,

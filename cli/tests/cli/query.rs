@@ -137,3 +137,39 @@ fn mistakes_get_one_line_of_advice() {
         assert!(outcome.stderr.contains(advice), "{sql}: {}", outcome.stderr);
     }
 }
+
+#[test]
+fn counts_do_not_wrap() {
+    let sandbox = small();
+    for (sql, expected) in [
+        ("SELECT count(*) FILTER (WHERE tid = 8) - COUNT(*) filter (WHERE tid = 7) AS n FROM samples", json!([[-2]])),
+        (
+            "SELECT COUNT(*) * 2000000000 AS n, 'count(*)' AS text FROM samples",
+            json!([[8_000_000_000_u64, "count(*)"]]),
+        ),
+        ("SELECT COUNT(DISTINCT tid) - COUNT(tid) AS n FROM samples", json!([[-2]])),
+        ("SELECT tid, COUNT(*) FROM samples GROUP BY tid HAVING COUNT(*) > 0 ORDER BY 2", json!([[8, 1], [7, 3]])),
+        (
+            "SELECT ROW_NUMBER() OVER (ORDER BY time) - COUNT(*) OVER () AS n FROM samples",
+            json!([[-3], [-2], [-1], [0]]),
+        ),
+    ] {
+        assert_eq!(rows(&sandbox, sql), expected, "{sql}");
+    }
+}
+
+#[test]
+fn a_recording_that_is_named_twice_counts_once() {
+    let sql = "SELECT COUNT(*) AS n FROM samples JOIN recordings USING (recording)";
+    assert_eq!(small().stdout(&["query", "-i", "perf.data", "-i", "perf.data", "--format", "csv", sql]), "n\n4\n");
+}
+
+#[test]
+fn an_output_named_for_another_format_is_refused() {
+    let sandbox = small();
+    for line in ["query --schema -o q.csv.gz", "flamegraph -o t.png"] {
+        let args = words(line);
+        assert_eq!(sandbox.run(&args).status, Some(2), "{line}");
+        assert!(!sandbox.path(args[args.len() - 1]).exists());
+    }
+}

@@ -98,7 +98,7 @@ impl Entry {
         }
     }
 
-    fn read(folder: &Path, id: String) -> Result<Self, Error> {
+    pub(in crate::dataset) fn read(folder: &Path, id: String) -> Result<Self, Error> {
         let first = TableFile::open(folder, RECORDINGS, &id)?.rows(|_| true).next();
         let rows = first.ok_or_else(|| Error::read(layout::partition(folder, RECORDINGS, &id), "it has no row"))??;
         let ([source, host], [first_time]) = (rows.texts(["source", "host"])?, rows.numbers(["first_time"])?);
@@ -123,7 +123,7 @@ impl Entry {
     }
 
     /// The recording's own header, and what each of its events lost.
-    pub(super) fn header(&self) -> Result<(Header, Vec<EventTotals>), Error> {
+    pub(in crate::dataset) fn header(&self) -> Result<(Header, Vec<EventTotals>), Error> {
         let (mut header, mut losses) = (self.layout.clone(), Vec::new());
         self.each("features", |rows| {
             let ([number], sections) =

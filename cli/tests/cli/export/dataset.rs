@@ -294,3 +294,21 @@ fn new_partitions_keep_every_column_of_version_1() {
     assert!(promised.len() > 100);
     assert_eq!(promised.iter().find(|column| !written.contains(column)), None);
 }
+
+#[test]
+fn a_cut_off_copy_gives_way_to_the_whole_recording() {
+    let mut recorder = program(vec![EventSpec::cpu_clock()]);
+    for _ in 0..1000 {
+        recorder.sample(&SampleSpec::user(7, &[WORK]));
+    }
+    let (sandbox, whole) = (sandbox(&recorder), recorder.file());
+    sandbox.write("cut.data", &whole[..whole.len() / 2]);
+    let count = "SELECT COUNT(*) AS n FROM samples";
+    for (set, [first, second]) in [("a", ["cut.data", "perf.data"]), ("b", ["perf.data", "cut.data"])] {
+        for input in [first, second] {
+            sandbox.stdout(&["export", "--append", "-o", set, input]);
+        }
+        assert_eq!(sandbox.stdout(&["query", "--format", "csv", "-i", set, count]), "n\n1000\n");
+        assert_eq!(sandbox.stdout(&["query", "--format", "csv", "-i", first, "-i", second, count]), "n\n1000\n");
+    }
+}

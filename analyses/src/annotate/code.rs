@@ -41,8 +41,12 @@ impl<'profile> Code<'profile> {
         last_sampled: Option<u64>,
     ) -> Result<Self, &'static str> {
         let function = &profile.functions[id];
-        if function.kind == FunctionKind::Unknown {
-            return Err("no symbol tells where its functions start; `perfdig symbols` tells why");
+        match function.kind {
+            FunctionKind::Unknown => {
+                return Err("no symbol tells where its functions start; `perfdig symbols` tells why");
+            }
+            FunctionKind::Data => return Err("it is a variable, so the file does not hold what ran there"),
+            _ => {}
         }
         let binary = profile.binaries[function.binary].files.as_deref();
         let sampled = hits.frames(id).first().map(|&frame| &profile.frames[frame]);

@@ -154,7 +154,7 @@ pub(super) fn collect(
     mut watch: impl FnMut(&Profile, &[Batch]) + Send,
 ) -> Result<(Profile, Collected), Error> {
     let aspects = plan.keys.iter().filter_map(|key| key.kind.running_aspect()).collect();
-    let (contexts, sites, steps) = (Contexts::new(plan), Sites::new(aspects, plan), Steps::new(plan));
+    let (contexts, sites, steps) = (Contexts::new(plan), Sites::for_rows(aspects, plan), Steps::new(plan));
     let mut tables = Tables { plan, contexts, sites, steps, paths: PathTable::default() };
     let sums: Vec<Mutex<Sums>> = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
     let (needs, mut running) = (plan.needs(), Running::at_start(input.header()));

@@ -54,6 +54,7 @@ impl Numbering {
 pub(super) struct Sites {
     aspects: Vec<Aspect>,
     is_for_graphs: bool,
+    is_for_rows: bool,
     splits_unknown: bool,
     full_binary_paths: bool,
     full_source_paths: bool,
@@ -75,6 +76,7 @@ impl Sites {
         Self {
             aspects,
             is_for_graphs: false,
+            is_for_rows: false,
             splits_unknown: plan.unnamed == Unnamed::Address,
             full_binary_paths: plan.options.full_binary_paths,
             full_source_paths: plan.options.full_source_paths,
@@ -86,6 +88,11 @@ impl Sites {
             by_function: Vec::new(),
             by_frame: Vec::new(),
         }
+    }
+
+    /// The code that rows are about.
+    pub fn for_rows(aspects: Vec<Aspect>, plan: &Plan) -> Self {
+        Self { is_for_rows: true, ..Self::new(aspects, plan) }
     }
 
     /// The nodes of call graphs.
@@ -175,11 +182,12 @@ impl Sites {
                 (true, true) => unknown_position(profile, spot),
             };
         };
+        let splits_unknown = is_unknown && self.splits_unknown;
+        let splits_symbol = splits_unknown || self.splits_data(function);
         for aspect in &self.aspects {
-            let splits_unknown = is_unknown && self.splits_unknown;
             match aspect {
                 Aspect::Binary => identity.binary = self.binaries.by_index[function.binary.index()],
-                Aspect::Symbol => name_function(&mut identity, splits_unknown),
+                Aspect::Symbol => name_function(&mut identity, splits_symbol),
                 Aspect::SymbolOffset => name_function(&mut identity, true),
                 Aspect::SymbolSize => identity.size = function.size,
                 Aspect::Address => {
@@ -192,9 +200,14 @@ impl Sites {
                 Aspect::SourceFile => identity.file = self.file_number(call),
             }
             covers_function &=
-                matches!(aspect, Aspect::Binary | Aspect::SymbolSize) || (*aspect == Aspect::Symbol && !splits_unknown);
+                matches!(aspect, Aspect::Binary | Aspect::SymbolSize) || (*aspect == Aspect::Symbol && !splits_symbol);
         }
         (identity, covers_function)
+    }
+
+    /// As in perf, each place in a variable that is taken for code has a row of its own.
+    fn splits_data(&self, function: &Function) -> bool {
+        self.is_for_rows && function.kind == FunctionKind::Data
     }
 
     fn file_number(&self, call: Call) -> u32 {
@@ -243,6 +256,7 @@ impl Sites {
             Aspect::Symbol if is_unknown && !self.splits_unknown => code(profile.label(spot.call.function).into()),
             Aspect::Symbol | Aspect::SymbolOffset if is_unknown => code(padded(unknown_position(profile, spot))),
             Aspect::Address if is_unknown => code(padded(frame.address)),
+            Aspect::Symbol if self.splits_data(function) => code(with_offset()),
             Aspect::Symbol => code(function.name.clone()),
             Aspect::SymbolOffset | Aspect::Address => code(with_offset()),
             Aspect::SymbolSize if is_unknown => Cell::Missing,

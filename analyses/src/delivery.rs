@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::error::Error;
 use crate::filter::{Filter, Matcher, Verdict};
-use crate::profile::{Batch, Cost, EventTotals, Id, MADE_UP_TIMES, Profile, Totals};
+use crate::profile::{Batch, Cost, EventTotals, Id, Profile, Samples, StackId, Totals};
 use crate::scheduler::off_cpu::event::Deriver;
 
 type Consume<'call> = dyn FnMut(&Profile, &[Batch]) -> Result<(), Error> + Send + 'call;
@@ -68,32 +68,52 @@ impl<'call> Delivery<'call> {
 
 /// Removes what the filter rejects, and counts both parts.
 fn sift(matcher: &Matcher<'_>, profile: &Profile, batch: &mut Batch) -> Totals {
-    let mut totals = Totals { events: vec![EventTotals::default(); profile.header.events.len()], ..Totals::default() };
-    let (mut kept, mut first, mut last) = (Vec::with_capacity(batch.samples.len()), u64::MAX, 0);
+    let events = vec![EventTotals::default(); profile.header.events.len()];
+    let mut totals = Totals { events, time_range: batch.samples.time_range(), ..Totals::default() };
+    let recorded = costs_by_event(&batch.samples, totals.events.len());
+    let mut shown = recorded.clone();
+    if !matcher.keeps_all() || batch.samples.has_guests() {
+        remove_rejected(matcher, profile, batch, &mut totals);
+        shown = costs_by_event(&batch.samples, totals.events.len());
+    }
+    for ((event, recorded), shown) in totals.events.iter_mut().zip(recorded).zip(shown) {
+        (event.recorded, event.shown) = (recorded, shown);
+    }
+    // The empty stack ends for no reason worth counting.
+    for stack in batch.samples.stacks().filter(|&stack| stack != StackId::default()) {
+        totals.stack_ends[profile.stacks.end(stack) as usize] += 1;
+    }
+    totals
+}
+
+fn costs_by_event(samples: &Samples, events: usize) -> Vec<Cost> {
+    let mut costs = vec![Cost::default(); events];
+    match &mut costs[..] {
+        [only] => *only = samples.periods().iter().map(|&period| Cost::of(period)).sum(),
+        costs => samples
+            .events()
+            .zip(samples.periods())
+            .for_each(|(event, &period)| costs[event.index()] += Cost::of(period)),
+    }
+    costs
+}
+
+fn remove_rejected(matcher: &Matcher<'_>, profile: &Profile, batch: &mut Batch, totals: &mut Totals) {
+    let mut kept = Vec::with_capacity(batch.samples.len());
     for (row, sample) in batch.samples.iter().enumerate() {
-        let (event, cost) = (&mut totals.events[sample.event.index()], Cost::of(sample.period));
-        event.recorded += cost;
-        if let Some(time) = sample.time.filter(|&time| time < MADE_UP_TIMES) {
-            (first, last) = (first.min(time), last.max(time));
-        }
         match matcher.judge(profile, &sample, || batch.payloads.get(row)) {
-            Verdict::Shown => {
-                event.shown += cost;
-                totals.stack_ends[profile.stacks.end(sample.stack) as usize] += 1;
-                kept.push(row);
-            }
+            Verdict::Shown => kept.push(row),
             verdict @ (Verdict::Hidden | Verdict::HiddenGuest) => {
-                event.hidden += cost;
+                let event = &mut totals.events[sample.event.index()];
+                event.hidden += Cost::of(sample.period);
                 event.hidden_branches += batch.branches.get(row).len() as u64;
                 totals.hidden_guest_samples += u64::from(verdict == Verdict::HiddenGuest);
             }
             Verdict::Discarded => {}
         }
     }
-    totals.time_range = (first <= last).then_some((first, last));
     batch.keep_samples(&kept);
     batch.side.retain(|side| matcher.is_in_window(side.time, side.cpu));
-    totals
 }
 
 fn add(totals: &mut Totals, more: &Totals) {

@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read};
+use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use memmap2::Mmap;
@@ -10,12 +12,62 @@ use memmap2::Mmap;
 pub type Stream = Box<dyn Read + Send>;
 
 /// Maps a regular file into memory.
-#[allow(unsafe_code)]
 pub fn map(file: &File) -> io::Result<Bytes> {
-    // SAFETY: the bytes change only if another program writes to the file meanwhile. They are never taken for more
-    // than plain bytes, and every offset into them is checked. Reading instead would copy each stack dump, which
-    // takes longer than a whole flat report.
-    unsafe { Mmap::map(file) }.map(Bytes::from_owner)
+    Ok(Mapped::new(file)?.bytes())
+}
+
+/// A mapped file, whose pages can be let go as reading moves on.
+#[derive(Clone)]
+pub(crate) struct Mapped {
+    map: Arc<Mmap>,
+    /// The stretch that this value stands for.
+    range: Range<usize>,
+}
+
+impl AsRef<[u8]> for Mapped {
+    fn as_ref(&self) -> &[u8] {
+        &self.map[self.range.clone()]
+    }
+}
+
+impl Mapped {
+    #[allow(unsafe_code)]
+    pub fn new(file: &File) -> io::Result<Self> {
+        // SAFETY: the bytes change only if another program writes to the file meanwhile. They are never taken for
+        // more than plain bytes, and every offset into them is checked. Reading instead would copy each stack dump,
+        // which takes longer than a whole flat report.
+        let map = unsafe { Mmap::map(file) }?;
+        Ok(Self { range: 0..map.len(), map: Arc::new(map) })
+    }
+
+    pub fn bytes(&self) -> Bytes {
+        Bytes::from_owner(self.clone())
+    }
+
+    /// A stretch of the file whose pages leave this process when its last user is done.
+    pub fn passing(&self, range: Range<usize>) -> Bytes {
+        Bytes::from_owner(Passing(Self { map: self.map.clone(), range }))
+    }
+}
+
+struct Passing(Mapped);
+
+impl AsRef<[u8]> for Passing {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_ref()
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Passing {
+    #[allow(unsafe_code)]
+    fn drop(&mut self) {
+        let Mapped { map, range } = &self.0;
+        // SAFETY: the map is shared and read-only, so a page that is dropped reads the same when it is touched again.
+        // Unmapping a whole recording at the end instead keeps all of it resident, and takes one thread a tenth of
+        // the time of a flat report. A refusal only leaves the pages until then.
+        let _ = unsafe { map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, range.start, range.len()) };
+    }
 }
 
 /// Copies a stream to a private, unlinked file and maps that, so that it takes no heap.

@@ -95,6 +95,7 @@ impl CpuMode {
     }
 
     /// Whether the code ran in a virtual machine.
+    #[inline]
     pub fn is_guest(self) -> bool {
         matches!(self, Self::GuestKernel | Self::GuestUser)
     }

@@ -110,6 +110,14 @@ impl<'filter> Matcher<'filter> {
         self.functions.extend(profile.functions.since(self.functions.len()).iter().map(test));
     }
 
+    /// Whether no sample of the host can fail.
+    pub fn keeps_all(&self) -> bool {
+        let is_windowed = self.windows.is_some() || self.filter.cpus.is_some();
+        self.events.is_empty()
+            && self.fields.is_none()
+            && !(is_windowed || self.tests_rows || self.filter.hide_unresolved)
+    }
+
     /// Whether the time and CPU pass, as far as they are known.
     #[inline]
     pub fn is_in_window(&self, time: Option<u64>, cpu: Option<u32>) -> bool {

@@ -6,6 +6,7 @@ use arrow_array::{ArrayRef, RecordBatch, UInt8Array, UInt32Array, UInt64Array};
 use arrow_buffer::{NullBuffer, ScalarBuffer};
 use perfdig_parser::CpuMode;
 
+use super::MADE_UP_TIMES;
 use super::ids::{EventId, FrameId, NameId, StackId, ThreadId};
 
 const NO_TIME: u64 = u64::MAX;
@@ -152,6 +153,33 @@ impl Samples {
             #[inline(always)]
             |index| self.get(index),
         )
+    }
+
+    /// The events alone.
+    pub fn events(&self) -> impl Iterator<Item = EventId> + '_ {
+        self.event.iter().map(|&event| EventId(event))
+    }
+
+    /// The periods alone.
+    pub fn periods(&self) -> &[u64] {
+        &self.period
+    }
+
+    /// The stacks alone.
+    pub fn stacks(&self) -> impl Iterator<Item = StackId> + '_ {
+        self.stack.iter().map(|&stack| StackId(stack))
+    }
+
+    /// The earliest and the latest time that belongs on a timeline.
+    pub fn time_range(&self) -> Option<(u64, u64)> {
+        let real = self.time.iter().filter(|&&time| time < MADE_UP_TIMES);
+        let (first, last) = real.fold((u64::MAX, 0), |(first, last), &time| (first.min(time), last.max(time)));
+        (first <= last).then_some((first, last))
+    }
+
+    /// Whether any ran in a virtual machine.
+    pub fn has_guests(&self) -> bool {
+        self.mode.iter().fold(0, |highest, &mode| mode.max(highest)) >= CpuMode::GuestKernel as u8
     }
 
     /// The sampled addresses alone.

@@ -69,7 +69,7 @@ pub struct Totals {
     pub time_range: Option<(u64, u64)>,
     /// How many shown samples each frame is the sampled address of, by [`super::FrameId`].
     pub samples_by_frame: Vec<u64>,
-    /// How many shown samples' stacks ended for each reason, by its number.
+    /// How many shown samples' stacks ended for each reason, by its number. Empty stacks are left out.
     pub stack_ends: [u64; StackEnd::ALL.len()],
     /// Samples of virtual machines that were hidden because guests were not asked for.
     pub hidden_guest_samples: u64,

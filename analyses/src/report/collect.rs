@@ -64,7 +64,10 @@ struct Sums {
     contexts: HashMap<Box<[u8]>, u32>,
     /// A short cut to `contexts` where they depend on nothing but head, thread and name. Most reports are such.
     by_thread: HashMap<(u64, ThreadId, NameId), u32>,
+    latest_thread: Option<((u64, ThreadId, NameId), u32)>,
     costs: HashMap<Slot, Cost>,
+    /// For each site, the context that it last had with no path, and the cost since. That spares flat reports the hash.
+    by_site: Vec<(u32, Cost)>,
     // Room to work in.
     context: Vec<u8>,
     path: Vec<Unit>,
@@ -104,9 +107,26 @@ impl Sums {
                 self.pending.push(((context, site, path), weight));
             }
         }
-        for (slot, weight) in self.pending.drain(..) {
-            *self.costs.entry(slot).or_default() += Cost::of(weight);
+        self.by_site.resize(tables.sites.count(), Default::default());
+        for (slot @ (context, site, path), weight) in self.pending.drain(..) {
+            if path != PathId::default() {
+                *self.costs.entry(slot).or_default() += Cost::of(weight);
+                continue;
+            }
+            let (latest, cost) = &mut self.by_site[site.0 as usize];
+            if *latest != context && cost.samples > 0 {
+                *self.costs.entry((*latest, site, path)).or_default() += std::mem::take(cost);
+            }
+            (*latest, *cost) = (context, *cost + Cost::of(weight));
         }
+    }
+
+    /// Moves what is still in `by_site` to `costs`.
+    fn settled(mut self) -> Self {
+        for ((context, cost), site) in self.by_site.drain(..).zip(0..).filter(|((_, cost), _)| cost.samples > 0) {
+            *self.costs.entry((context, SiteId(site), PathId::default())).or_default() += cost;
+        }
+        self
     }
 
     /// As in perf, keys that name no end of a branch are about its target.
@@ -129,11 +149,17 @@ impl Sums {
         if !tables.contexts.depend_on_thread_alone {
             return self.search(tables, profile, head, item);
         }
-        self.by_thread.get(&(head, sample.thread, sample.name)).copied().unwrap_or_else(|| {
+        let key = (head, sample.thread, sample.name);
+        if let Some((_, context)) = self.latest_thread.filter(|&(latest, _)| latest == key) {
+            return context;
+        }
+        let context = self.by_thread.get(&key).copied().unwrap_or_else(|| {
             let context = self.search(tables, profile, head, item);
-            self.by_thread.insert((head, sample.thread, sample.name), context);
+            self.by_thread.insert(key, context);
             context
-        })
+        });
+        self.latest_thread = Some((key, context));
+        context
     }
 
     fn search(&mut self, tables: &Tables<'_>, profile: &Profile, head: u64, item: &Item<'_>) -> u32 {
@@ -176,7 +202,8 @@ pub(super) fn collect(
         Ok(())
     })?;
 
-    let sums = sums.into_iter().map(|sums| sums.into_inner().unwrap_or_else(PoisonError::into_inner)).collect();
+    let sums =
+        sums.into_iter().map(|sums| sums.into_inner().unwrap_or_else(PoisonError::into_inner).settled()).collect();
     let (mut groups, scopes) = merge(sums, &tables.contexts, &profile);
     let paths = tables.paths.finish();
     groups.par_sort_unstable_by_key(Group::section);

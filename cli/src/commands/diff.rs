@@ -205,6 +205,7 @@ impl DiffArgs {
 
     fn options(&self) -> Result<diff::Options> {
         let (args, keys) = (&self.judged, self.keys()?);
+        args.flamegraph.iter().chain(&args.html).try_for_each(|path| super::visual::refuse_other_formats(path))?;
         let is_drawn = args.flamegraph.is_some() || args.html.is_some();
         if is_drawn && !keys.contains(&Key::Symbol) {
             return Err(usage("--flamegraph and --html show functions, so --sort must include symbol"));

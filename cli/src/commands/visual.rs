@@ -119,16 +119,23 @@ impl PictureArgs {
     }
 
     fn write(&self, draw: impl FnOnce(Input, &mut Out) -> Result<Vec<String>, Error>) -> Result<ExitCode> {
-        let extension = self.output.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        if ["png", "jpg", "jpeg", "gif", "webp", "pdf", "svgz", "gz"].contains(&extension.as_str()) {
-            let advice = "`flamegraph` writes .svg and `html` writes .html";
-            return Err(Error::Usage(format!("cannot write a .{extension} file: {advice}")).into());
-        }
+        refuse_other_formats(&self.output)?;
         let input = self.input.open_filtered(&self.filter)?;
         let notes = output::to_file(&self.output, &[&self.input.path], Access::Usual, |out| Ok(draw(input, out)?))?;
         notes.iter().for_each(|note| console::note(note));
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// A name such as `graph.png` asks for what is not drawn.
+pub(super) fn refuse_other_formats(output: &std::path::Path) -> Result<(), Error> {
+    let extension = output.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if ["png", "jpg", "jpeg", "gif", "webp", "pdf", "svgz", "gz"].contains(&extension.as_str()) {
+        return Err(Error::Usage(format!(
+            "cannot write a .{extension} file: flame graphs are .svg and pages are .html"
+        )));
+    }
+    Ok(())
 }
 
 impl Command {

@@ -11,7 +11,7 @@ use super::statistics::{Damage, Progress};
 use crate::error::Error;
 use crate::header::file::{self, PREFIX_SIZE};
 use crate::header::{Container, Header};
-use crate::input::{self, Stream, UpToCut, Wrapper};
+use crate::input::{self, Mapped, Stream, UpToCut, Wrapper};
 use crate::record::RecordKind;
 
 /// Enough for [`file::identify`] to tell text from other bytes.
@@ -35,14 +35,16 @@ impl Opened {
         if !file.metadata()?.is_file() {
             return Self::from_stream(Box::new(file));
         }
-        let data = input::map(&file)?;
-        match (Self::from_bytes(data.clone()), path.parent()) {
+        let mapped = Mapped::new(&file)?;
+        let mut opened = match (Self::from_bytes(mapped.bytes()), path.parent()) {
             // The `data` file of a folder holds no samples itself, so a user who names it means the folder.
             (Err(Error::MissingParts), Some(folder)) => {
-                Self::from_parts(data, numbered_parts(&Path::new(".").join(folder))?)
+                return Self::from_parts(mapped.bytes(), numbered_parts(&Path::new(".").join(folder))?);
             }
-            (opened, _) => opened,
-        }
+            (opened, _) => opened?,
+        };
+        opened.source.file = Wrapper::detect(mapped.as_ref()).is_none().then_some(mapped);
+        Ok(opened)
     }
 
     fn from_folder(folder: &Path) -> Result<Self, Error> {
@@ -63,7 +65,7 @@ impl Opened {
         if parts.is_empty() && header.features.directory_version.is_some() {
             return Err(Error::MissingParts);
         }
-        let mut source = Source { parts: VecDeque::new(), progress: Progress { done: 0, total: Some(0) } };
+        let mut source = Source { parts: VecDeque::new(), file: None, progress: Progress { done: 0, total: Some(0) } };
         source.push_mapped(data.slice(records.clone()), records.start as u64);
         for part in parts {
             header.container = Container::Directory;
@@ -83,7 +85,7 @@ impl Opened {
         }
         stream.read_exact(&mut [0; PREFIX_SIZE])?;
         let part = Part { unread: Bytes::new(), stream: Some(stream), offset: PREFIX_SIZE as u64 };
-        let source = Source { parts: [part].into(), progress: Progress::default() };
+        let source = Source { parts: [part].into(), file: None, progress: Progress::default() };
         Ok(Self { header: Header { endian, container, ..Header::default() }, source, damage: Vec::new() })
     }
 
@@ -115,6 +117,8 @@ struct Part {
 /// The parts that have not been read to their end.
 pub(super) struct Source {
     parts: VecDeque<Part>,
+    /// The file that the only part lies in, if it is mapped as it is.
+    file: Option<Mapped>,
     progress: Progress,
 }
 
@@ -157,7 +161,10 @@ impl Source {
         }
         let length = if on_heap { part.unread.len() } else { part.unread.len().min(wanted.max(MAPPED_WINDOW)) };
         let ends_part = part.stream.is_none() && length == part.unread.len();
-        Ok(Some(Window { bytes: part.unread.slice(..length), offset: part.offset, on_heap, ends_part }))
+        let start = part.offset as usize;
+        let bytes =
+            self.file.as_ref().map_or_else(|| part.unread.slice(..length), |file| file.passing(start..start + length));
+        Ok(Some(Window { bytes, offset: part.offset, on_heap, ends_part }))
     }
 
     /// Moves past `length` bytes of the current part, or to its end.

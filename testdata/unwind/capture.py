@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Builds program.c for each target, steps through it under qemu-user, and keeps a stack dump of every instruction.
 
-Usage: capture.py [TARGET...]. Needs Debian's qemu-user, lld, zstd, libc6-i386-cross and gcc-TRIPLE for each triple below.
+Usage: capture.py [TARGET...]. Needs Debian's qemu-user, lld, zstd, libc6-i386-cross and, for each triple
+below, gcc-TRIPLE.
 
 TARGET/dumps.txt.zst has one item a line, with numbers in hexadecimal:
     kernel ARCH ABI MASK         the kernel's architecture, and the registers as perf would record them
@@ -42,33 +43,62 @@ def same(count: int) -> dict[int, int]:
     return {number: number for number in range(count)}
 
 
-X86_64 = Target("x86_64-linux-gnu", "x86_64", "x86_64",
-                same(8) | {8: 16, 9: 17, 10: 18, 11: 19} | {16 + n: 8 + n for n in range(8)}, pc=8, sp=7)
+X86_64 = Target(
+    "x86_64-linux-gnu",
+    "x86_64",
+    "x86_64",
+    same(8) | {8: 16, 9: 17, 10: 18, 11: 19} | {16 + n: 8 + n for n in range(8)},
+    pc=8,
+    sp=7,
+)
 ARM = Target("arm-linux-gnueabihf", "arm", "armv7l", same(16), pc=15, sp=13, word=4)
 EXIDX = "-fno-asynchronous-unwind-tables -funwind-tables"
 DEBUG_FRAME = "-fno-asynchronous-unwind-tables -fno-unwind-tables -g1 -gz"
 TARGETS = {
     "x86_64": X86_64,
     "x86_64-lld-debug-frame": replace(X86_64, flags=DEBUG_FRAME, link_flags="-fuse-ld=lld"),
-    "i386": Target("x86_64-linux-gnu", "i386", "i686", dict(enumerate([0, 3, 1, 2, 6, 7, 5, 4, *range(8, 16)])),
-                   pc=8, sp=7, flags="-m32", link_flags="-Wl,--no-eh-frame-hdr", word=4),
-    "aarch64": Target("aarch64-linux-gnu", "aarch64", "aarch64", same(33), pc=32, sp=31,
-                      flags="-mbranch-protection=pac-ret"),
+    "i386": Target(
+        "x86_64-linux-gnu",
+        "i386",
+        "i686",
+        dict(enumerate([0, 3, 1, 2, 6, 7, 5, 4, *range(8, 16)])),
+        pc=8,
+        sp=7,
+        flags="-m32",
+        link_flags="-Wl,--no-eh-frame-hdr",
+        word=4,
+    ),
+    "aarch64": Target(
+        "aarch64-linux-gnu", "aarch64", "aarch64", same(33), pc=32, sp=31, flags="-mbranch-protection=pac-ret"
+    ),
     "arm": replace(ARM, flags=f"-marm {EXIDX}"),
     "thumb": replace(ARM, flags=f"-mthumb {EXIDX}"),
     "thumb-debug-frame": replace(ARM, flags=f"-mthumb {DEBUG_FRAME}"),
-    "s390x": Target("s390x-linux-gnu", "s390x", "s390x",
-                    {n: 2 + n for n in range(16)} | {16 + n: 35 + n for n in range(16)} | {32: 0, 33: 1},
-                    pc=33, sp=15, order="big"),
+    "s390x": Target(
+        "s390x-linux-gnu",
+        "s390x",
+        "s390x",
+        {n: 2 + n for n in range(16)} | {16 + n: 35 + n for n in range(16)} | {32: 0, 33: 1},
+        pc=33,
+        sp=15,
+        order="big",
+    ),
     "riscv64": Target("riscv64-linux-gnu", "riscv64", "riscv64", same(32) | {0: 32}, pc=0, sp=2),
-    "ppc64le": Target("powerpc64le-linux-gnu", "ppc64le", "ppc64le",
-                      dict.fromkeys(range(43), 0) | same(32) | {32: 64, 33: 65, 35: 68, 36: 67}, pc=32, sp=1),
+    "ppc64le": Target(
+        "powerpc64le-linux-gnu",
+        "ppc64le",
+        "ppc64le",
+        dict.fromkeys(range(43), 0) | same(32) | {32: 64, 33: 65, 35: 68, 36: 67},
+        pc=32,
+        sp=1,
+    ),
 }
 
 
 def build(target: Target, folder: Path, scratch: Path) -> None:
     def gcc(arguments: str) -> None:
-        common = f"-O2 -ffreestanding -nostdlib -fno-stack-protector -fasynchronous-unwind-tables -ffile-prefix-map={HERE}=."
+        common = "-O2 -ffreestanding -nostdlib -fno-stack-protector -fasynchronous-unwind-tables"
+        common += f" -ffile-prefix-map={HERE}=."
         subprocess.run([f"{target.triple}-gcc", *f"{common} {target.flags} {arguments}".split()], cwd=HERE, check=True)
 
     link = f"-Wl,--build-id,-z,lazy,-z,max-page-size=4096,-z,noseparate-code,-z,norelro {target.link_flags}"
@@ -76,8 +106,10 @@ def build(target: Target, folder: Path, scratch: Path) -> None:
         link += "".join(f" -Wl,--defsym=__aeabi_unwind_cpp_pr{number}=0" for number in (0, 1))
     base = "--image-base" if "lld" in link else "-Ttext-segment"
     gcc(f"-DNAME=library_entry -fPIC -shared library.c {link} -Wl,{base}={LIBRARY_ADDRESS:#x} -o {folder}/libcall.so")
-    gcc("-DNAME=untabled -g0 -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer "
-        f"-c library.c -o {scratch}/untabled.o")
+    gcc(
+        "-DNAME=untabled -g0 -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer "
+        f"-c library.c -o {scratch}/untabled.o"
+    )
     gcc(f"-fno-pie -no-pie program.c {scratch}/untabled.o {link} -L{folder} -lcall -o {folder}/program")
 
 
@@ -135,7 +167,8 @@ def capture(name: str, target: Target, scratch: Path) -> None:
     folder = HERE / name
     folder.mkdir(exist_ok=True)
     build(target, folder, scratch)
-    (entry, program, program_map), (_, library, library_map) = describe(folder / "program"), describe(folder / "libcall.so")
+    entry, program, program_map = describe(folder / "program")
+    _, library, library_map = describe(folder / "libcall.so")
     root = {"x86_64": "/", "i386": "/usr/i686-linux-gnu"}.get(target.qemu, f"/usr/{target.triple}")
     command = [f"/usr/bin/qemu-{target.qemu}", "-L", root, "-g", str(scratch / "gdb"), "./program"]
     with subprocess.Popen(command, cwd=folder, env={"LD_LIBRARY_PATH": "."}) as qemu:

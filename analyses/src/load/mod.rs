@@ -16,7 +16,6 @@ mod replay;
 mod sources;
 mod threads;
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -34,9 +33,6 @@ use crate::error::Error;
 use crate::input::Source;
 use crate::needs::{Needs, StackNeed, Unnamed};
 use crate::profile::{Batch, EventTotals, Profile, Stacks};
-
-/// How many runs the reader may get ahead, so that it has work while symbols load.
-const READ_AHEAD: usize = 2;
 
 /// A `perf.data` in any container.
 pub(crate) struct Recording {
@@ -59,24 +55,20 @@ impl Source for Recording {
     fn stream(self: Box<Self>, needs: &Needs, unnamed: Unnamed, delivery: &mut Delivery<'_>) -> Result<Profile, Error> {
         let Self { path, mut reader, places } = *self;
         let mut loader = Loader::new(reader.header(), places, needs, unnamed);
-        let (mut runs, mut is_read) = (VecDeque::new(), false);
-        while !is_read || !runs.is_empty() {
-            let (current, is_loaded) = (runs.pop_front(), AtomicBool::new(false));
+        let unreadable = |cause| Error::read(&path, cause);
+        while let Some(run) = reader.next_run().map_err(unreadable)? {
+            let (progress, is_loaded) = (reader.progress(), AtomicBool::new(false));
             let load = || {
-                let outcome = current.map_or(Ok(()), |(run, progress)| loader.load(&run, delivery, progress));
+                let outcome = loader.load(&run, delivery, progress);
                 is_loaded.store(true, Ordering::Relaxed);
                 outcome
             };
             let read = || {
-                while !is_read && (runs.is_empty() || (runs.len() < READ_AHEAD && !is_loaded.load(Ordering::Relaxed))) {
-                    let run = reader.next_run().map_err(|cause| Error::read(&path, cause))?;
-                    is_read = run.is_none();
-                    runs.extend(run.map(|run| (run, reader.progress())));
-                }
-                Ok::<(), Error>(())
+                while !is_loaded.load(Ordering::Relaxed) && reader.work_ahead()? {}
+                Ok(())
             };
             let (loaded, read) = rayon::join(load, read);
-            loaded.and(read)?;
+            loaded.and(read.map_err(unreadable))?;
         }
         Ok(loader.finish(&reader))
     }

@@ -132,14 +132,11 @@ fn symbol_at(binary: &symbolizer::Binary, mapping: &Mapping, frame: &Frame) -> O
 fn describe(profile: &Profile, id: BinaryId, found: Found) -> Function {
     let binary = &profile.binaries[id];
     let function = match (found.key, &binary.files) {
-        (Key::Symbol(index), Some(files)) => Function {
-            mangled_name: files.mangled_name(index),
-            ..Function::new(
-                files.name(index),
-                id,
-                if files.is_data(index) { FunctionKind::Data } else { FunctionKind::Symbol },
-            )
-        },
+        (Key::Symbol(index), Some(files)) => {
+            let (name, mangled_name) = files.name_and_mangled(index);
+            let kind = if files.is_data(index) { FunctionKind::Data } else { FunctionKind::Symbol };
+            Function { mangled_name, ..Function::new(name, id, kind) }
+        }
         (Key::Unnamed(start), _) => Function::new(format!("{}+{start:#x}", binary.name), id, FunctionKind::Unnamed),
         _ => Function::unknown(id),
     };

@@ -32,6 +32,9 @@ use crate::record::Record;
 const RUN_RECORDS: usize = 1 << 15;
 const RUN_BYTES: usize = 16 << 20;
 
+/// Enough to ride out a long round, or the loading of a binary's symbols.
+const RUNS_AHEAD: usize = 3;
+
 /// Reads one recording from start to end. Framing uses the current rayon pool.
 pub struct Reader {
     source: Source,
@@ -92,8 +95,19 @@ impl Reader {
         self.source.progress()
     }
 
+    /// Does a small step of the work for later runs. Returns `false` if enough are ready, or there is no more.
+    ///
+    /// Call it while another thread is busy with a run. It changes nothing about what [`Self::next_run`] returns.
+    pub fn work_ahead(&mut self) -> Result<bool, Error> {
+        let is_useful = self.intake.order.ready_runs() < RUNS_AHEAD && !self.intake.is_finished();
+        if is_useful {
+            self.intake.read_more(&mut self.source)?;
+        }
+        Ok(is_useful)
+    }
+
     fn fill(&mut self) -> Result<(), Error> {
-        while !self.intake.order.has_run() && !self.intake.is_finished() {
+        while self.intake.order.ready_runs() == 0 && !self.intake.is_finished() {
             self.intake.read_more(&mut self.source)?;
         }
         Ok(())
@@ -104,7 +118,7 @@ impl Reader {
         loop {
             self.fill()?;
             let mut entries = self.intake.order.take_run();
-            let at_end = self.intake.is_finished() && !self.intake.order.has_run();
+            let at_end = self.intake.is_finished() && self.intake.order.ready_runs() == 0;
             let Intake { header, blocks, .. } = &mut self.intake;
             if header.events.iter().any(|event| event.attr.defers_callchain()) {
                 entries = self.deferred.complete(entries, at_end, header, blocks)?;

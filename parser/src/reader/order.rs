@@ -89,8 +89,8 @@ impl Order {
         (self.waiting, self.keys, self.oldest) = (waiting, keys, limit.saturating_add(1));
     }
 
-    pub fn has_run(&self) -> bool {
-        !self.full_runs.is_empty()
+    pub fn ready_runs(&self) -> usize {
+        self.full_runs.len()
     }
 
     pub fn take_run(&mut self) -> Vec<Entry> {

@@ -149,10 +149,11 @@ impl Binary {
         self.names().is_data(symbol)
     }
 
-    /// A symbol's name as the binary spells it, if that differs from [`Self::name`].
-    pub fn mangled_name(&self, symbol: SymbolIndex) -> Option<String> {
-        let (raw, readable) = self.names().spellings(symbol)?;
-        Some(String::from_utf8_lossy(raw)).filter(|raw| *raw != readable).map(String::from)
+    /// [`Self::name`], and the name as the binary spells it if that differs. This demangles once for both.
+    pub fn name_and_mangled(&self, symbol: SymbolIndex) -> (String, Option<String>) {
+        let Some((raw, readable)) = self.names().spellings(symbol) else { return (self.name(symbol), None) };
+        let mangled = Some(String::from_utf8_lossy(raw)).filter(|raw| *raw != readable).map(String::from);
+        (readable.into_owned(), mangled)
     }
 
     /// Where the names came from, or why there are none.

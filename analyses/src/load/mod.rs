@@ -64,7 +64,10 @@ impl Source for Recording {
                 outcome
             };
             let read = || {
-                while !is_loaded.load(Ordering::Relaxed) && reader.work_ahead()? {}
+                let mut has_work = true;
+                while has_work && !is_loaded.load(Ordering::Relaxed) {
+                    has_work = reader.work_ahead()?;
+                }
                 Ok(())
             };
             let (loaded, read) = rayon::join(load, read);

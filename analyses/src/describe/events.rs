@@ -3,12 +3,14 @@
 use std::io::{self, Write};
 
 use perfdig_parser::features::Group;
-use perfdig_parser::{Attr, AttrFlags, Event, Header};
+use perfdig_parser::{AttrFlags, Header};
 use serde_json::json;
 
 use super::attr;
+use crate::profile::{EventId, Id};
 use crate::table::Table;
 use crate::text::printable;
+use crate::tracepoint::Tracepoint;
 
 /// What to tell about each event beside its name.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,11 +35,9 @@ fn group_of(header: &Header, event: usize) -> Option<&Group> {
     header.features.groups.iter().find(|group| event.checked_sub(group.leader).is_some_and(|place| place < group.size))
 }
 
-fn trace_fields(header: &Header, event: &Event) -> Option<String> {
-    let format = header.tracing.as_ref().filter(|_| event.attr.kind == Attr::TRACEPOINT)?.format(event.attr.config)?;
-    let declarations = format.text.lines().filter_map(|line| line.trim().strip_prefix("field:")?.split(';').next());
-    let names = declarations.filter_map(|declaration| declaration.rsplit([' ', '*']).next()?.split('[').next());
-    Some(names.filter(|name| !name.starts_with("common_")).collect::<Vec<_>>().join(","))
+fn trace_fields(header: &Header, event: usize) -> Option<String> {
+    let fields = Tracepoint::of(header, EventId::from_index(event))?.fields();
+    Some(fields.map(|(name, _)| name).collect::<Vec<_>>().join(","))
 }
 
 /// Writes a line for each event.
@@ -56,7 +56,7 @@ pub fn write_events(header: &Header, detail: EventDetail, out: &mut impl Write) 
             parts.push(format!("sample_{unit}={}", event.attr.sample_period));
         }
         if detail.trace_fields {
-            parts.extend(trace_fields(header, event).map(|fields| format!("trace_fields: {fields}")));
+            parts.extend(trace_fields(header, index).map(|fields| format!("trace_fields: {fields}")));
         }
         let line = if parts.is_empty() { name } else { format!("{name}: {}", parts.join(", ")) };
         writeln!(out, "{}", printable(&line))?;
@@ -74,7 +74,7 @@ pub fn events(header: &Header) -> Table {
             json!(is_frequency.then_some(rate)),
             json!((!is_frequency).then_some(rate)),
             json!(group_of(header, index).map(|group| group_text(header, group))),
-            json!(trace_fields(header, event)),
+            json!(trace_fields(header, index)),
             json!(attr::line(header, event, ": ")),
         ]
     }));

@@ -4,6 +4,7 @@
 //! `#[command(mut_arg("comms", |arg| arg.short('c')))]`.
 
 mod filter;
+mod header;
 mod symbols;
 
 use std::io::IsTerminal;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 pub use filter::FilterArgs;
+pub use header::HeaderArgs;
 use perfdig_analyses::{Error, Input, table};
 pub use symbols::SymbolArgs;
 

@@ -8,12 +8,11 @@ use perfdig_analyses::annotate::Hits;
 use perfdig_analyses::report::{GraphOptions, GraphStyle, Options, Order, Report, TextOptions};
 use perfdig_analyses::table::Format;
 use perfdig_analyses::{Error, Needs, describe};
-use perfdig_parser::Header;
 use regex::Regex;
 
 use super::annotate::{CodeArgs, ScreenArgs};
-use crate::args::{FilterArgs, InputArgs};
-use crate::output::{self, Out};
+use crate::args::{FilterArgs, HeaderArgs, InputArgs};
+use crate::output;
 use crate::{console, tui};
 
 const EXAMPLES: &str = "Examples:
@@ -169,15 +168,8 @@ struct LookArgs {
     /// Print only the rows
     #[arg(short, long)]
     quiet: bool,
-    /// Start with what the recording says about itself
-    #[arg(long)]
-    header: bool,
-    /// Print only that
-    #[arg(long)]
-    header_only: bool,
-    /// Print that in full, with the machine's topology and caches
-    #[arg(short = 'I', long)]
-    show_info: bool,
+    #[command(flatten)]
+    header: HeaderArgs,
     /// Print only how many records of each kind there are
     #[arg(long, conflicts_with = "header_only")]
     stats: bool,
@@ -261,7 +253,7 @@ impl ReportArgs {
             ("-t", look.field_separator.is_some()),
             ("-w", !look.column_widths.is_empty()),
             ("-q", look.quiet),
-            ("the header", look.header || look.header_only || look.show_info),
+            ("the header", look.header.is_wanted()),
             ("--stats", look.stats),
             ("this style of -g", !matches!(graph.style, GraphStyle::Graph | GraphStyle::None)),
             ("a print limit in -g", graph.print_limit.is_some()),
@@ -274,7 +266,7 @@ impl ReportArgs {
 
     fn run(&self) -> Result<()> {
         let (look, format) = (&self.look, self.look.screen.format.format());
-        let has_header = look.header || look.header_only || look.show_info;
+        let has_header = look.header.is_wanted();
         if format != Format::Text
             && (has_header || self.rows.hierarchy || look.field_separator.is_some() || !look.column_widths.is_empty())
         {
@@ -284,16 +276,13 @@ impl ReportArgs {
         }
         let wants_browser = self.wants_browser()?;
         let input = self.input.open_filtered(&self.filter)?;
-        let write_header = |header: &Header, out: &mut Out| {
-            if has_header { describe::write_header(header, look.show_info, out) } else { Ok(()) }
-        };
-        if look.header_only {
-            return output::to_stdout(|out| Ok(write_header(input.header(), out)?));
+        if look.header.header_only {
+            return output::to_stdout(|out| Ok(look.header.write(input.header(), out)?));
         }
         if look.stats {
             let profile = input.load(&Needs::default(), |_, _| Ok(()))?;
             return output::to_stdout(|out| {
-                write_header(&profile.header, out)?;
+                look.header.write(&profile.header, out)?;
                 Ok(describe::write_record_counts(&profile, format, out)?)
             });
         }
@@ -308,7 +297,7 @@ impl ReportArgs {
         let widths = look.column_widths.iter().map(|&width| width.into()).collect();
         let text = TextOptions { separator: look.field_separator.clone(), widths, quiet: look.quiet };
         output::to_stdout(|out| {
-            write_header(&report.profile.header, out)?;
+            look.header.write(&report.profile.header, out)?;
             Ok(match format {
                 Format::Text => report.write_text(&text, out),
                 Format::Csv => report.write_csv(out),

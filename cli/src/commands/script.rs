@@ -4,11 +4,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
+use perfdig_analyses::Error;
 use perfdig_analyses::script::{self, FieldChoice, Options, TimeOrigin};
-use perfdig_analyses::{Error, describe};
 use perfdig_parser::RecordKind;
 
-use crate::args::{FilterArgs, InputArgs};
+use crate::args::{FilterArgs, HeaderArgs, InputArgs};
 use crate::{console, output};
 
 const EXAMPLES: &str = "Examples:
@@ -57,15 +57,8 @@ pub struct ScriptArgs {
     /// Count times from the line before
     #[arg(long)]
     deltatime: bool,
-    /// Print the recording's header first
-    #[arg(long)]
-    header: bool,
-    /// Print the header and nothing else
-    #[arg(long)]
-    header_only: bool,
-    /// Print the header with the machine's topology and caches
-    #[arg(short = 'I', long)]
-    show_info: bool,
+    #[command(flatten)]
+    header: HeaderArgs,
     #[arg(short = 's', long, short_alias = 'g', alias = "gen-script", hide = true)]
     script: Option<String>,
     #[command(flatten)]
@@ -156,10 +149,8 @@ impl Command {
         let (input, options) = (args.input.open_filtered(&args.filter)?, args.options());
         options.check(input.header())?.iter().for_each(|note| console::note(note));
         output::to_stdout(|out| {
-            if args.header || args.header_only || args.show_info {
-                describe::write_header(input.header(), args.show_info, out).map_err(Error::Write)?;
-            }
-            if !args.header_only {
+            args.header.write(input.header(), out).map_err(Error::Write)?;
+            if !args.header.header_only {
                 script::write(input, &options, out)?;
             }
             Ok(ExitCode::SUCCESS)

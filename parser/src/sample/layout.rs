@@ -10,7 +10,6 @@ pub(crate) struct Offsets {
     pub time: Option<u8>,
     pub address: Option<u8>,
     pub id: Option<u8>,
-    pub stream_id: Option<u8>,
     pub cpu: Option<u8>,
     pub period: Option<u8>,
     /// The length of all these fields.
@@ -47,7 +46,6 @@ impl Offsets {
             time: offset(SampleFormat::TIME),
             address: offset(SampleFormat::ADDR),
             id: offset(SampleFormat::IDENTIFIER).or(offset(SampleFormat::ID)),
-            stream_id: offset(SampleFormat::STREAM_ID),
             cpu: offset(SampleFormat::CPU),
             period: offset(SampleFormat::PERIOD),
             length: present().count() as u8 * 8,

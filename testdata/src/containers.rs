@@ -5,13 +5,13 @@ use std::io::Write;
 
 use crate::recorder::{Fields, Recorder};
 use crate::spec::{EventSpec, field};
+use crate::tracing::TRACING_DATA;
 
 const ATTR_SIZE: usize = 128;
 const FILE_HEADER_SIZE: usize = 104;
 const SAMPLE_ID_ALL: u32 = 18;
 const READ_GROUP_WITH_IDS: u64 = 0b1100;
 const EVENT_DESC: u32 = 12;
-const TRACING_DATA: u32 = 1;
 
 impl Recorder {
     fn attr(&self, event: &EventSpec) -> Vec<u8> {

@@ -14,11 +14,13 @@
 mod containers;
 mod recorder;
 mod spec;
+mod tracing;
 
 use std::path::{Path, PathBuf};
 
 pub use recorder::{Fields, Recorder};
 pub use spec::{EventSpec, SampleSpec, context, field, mode};
+pub use tracing::TracepointSpec;
 
 /// The path of a file in the `testdata` folder.
 pub fn path(relative: &str) -> PathBuf {

@@ -1,6 +1,6 @@
 //! Writes made-up recordings of the scheduler. Times are microseconds after the first second.
 
-use perfdig_testdata::{EventSpec, Fields, Recorder, SampleSpec, context, field, mode};
+use perfdig_testdata::{EventSpec, Fields, Recorder, SampleSpec, TracepointSpec, context, field, mode};
 
 const KERNEL: u64 = 0xffff_ffff_8100_0000;
 pub const KALLSYMS: &str = "ffffffff81000000 T _text
@@ -27,23 +27,20 @@ pub const OTHER_WORKER: i32 = 12;
 pub const BATCH: i32 = 20;
 
 const CONTEXT_SWITCH_FLAG: u32 = 26;
-const PAGE_HEADER: &str = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n";
-const COMMON: &str = "unsigned short common_type:2,unsigned char common_flags:1,\
-    unsigned char common_preempt_count:1,int common_pid:4";
 const STATES: &str = r#""%s", __print_flags(REC->prev_state & 0xff, "|", { 0x01, "S" }, { 0x02, "D" }, { 0x04, "T" }, { 0x08, "t" }, { 0x10, "X" }, { 0x20, "Z" }, { 0x40, "P" }, { 0x80, "I" })"#;
-/// Each one's system, name and fields with their sizes.
-const TRACEPOINTS: [(&str, &str, &str); 5] = [
-    (
-        "sched",
-        "sched_switch",
-        "char prev_comm[16]:16,pid_t prev_pid:4,int prev_prio:4,long prev_state:8,\
-        char next_comm[16]:16,pid_t next_pid:4,int next_prio:4",
-    ),
-    ("sched", "sched_waking", "char comm[16]:16,pid_t pid:4,int prio:4,int target_cpu:4"),
-    ("sched", "sched_stat_runtime", "char comm[16]:16,pid_t pid:4,int unused:4,u64 runtime:8"),
-    ("sched", "sched_migrate_task", "char comm[16]:16,pid_t pid:4,int prio:4,int orig_cpu:4,int dest_cpu:4"),
-    ("power", "cpu_idle", "u32 state:4,u32 cpu_id:4"),
-];
+
+fn tracepoints() -> [TracepointSpec; 5] {
+    let switch = "char prev_comm[16]:16,pid_t prev_pid:4,int prev_prio:4,long prev_state:8,\
+        char next_comm[16]:16,pid_t next_pid:4,int next_prio:4";
+    let of_task = |name, rest| TracepointSpec::new(name, &format!("char comm[16]:16,pid_t pid:4,int prio:4,{rest}"));
+    [
+        TracepointSpec::new("sched:sched_switch", switch).printing(STATES),
+        of_task("sched:sched_waking", "int target_cpu:4"),
+        of_task("sched:sched_stat_runtime", "u64 runtime:8"),
+        of_task("sched:sched_migrate_task", "int orig_cpu:4,int dest_cpu:4"),
+        TracepointSpec::new("power:cpu_idle", "u32 state:4,u32 cpu_id:4"),
+    ]
+}
 
 fn name_of(tid: i32) -> &'static str {
     match tid {
@@ -58,29 +55,6 @@ fn pid_of(tid: i32) -> i32 {
     if matches!(tid, WORKER | OTHER_WORKER) { SERVER } else { tid }
 }
 
-fn tracing_data(recorder: &Recorder, big_endian: bool) -> Vec<u8> {
-    let sized = |fields: Fields, text: &str| fields.u64(text.len() as u64).raw(text.as_bytes());
-    let start = recorder.fields().raw(b"\x17\x08\x44tracing0.6\0").raw(&[big_endian.into(), 8]).u32(4096);
-    let headers = sized(sized(start.raw(b"header_page\0"), PAGE_HEADER).raw(b"header_event\0"), "");
-    let mut data = headers.u32(0).u32(TRACEPOINTS.len() as u32);
-    for (id, (system, name, fields)) in (1..).zip(TRACEPOINTS) {
-        let mut offset = 0;
-        let mut declare = |list: &str| -> String {
-            let fields = list.split(',').filter_map(|field| field.split_once(':'));
-            let line = |(field, size): (&str, &str)| {
-                let at = offset;
-                offset += size.parse::<u32>().unwrap();
-                format!("\tfield:{field};\toffset:{at};\tsize:{size};\tsigned:{};\n", u8::from(!field.starts_with('u')))
-            };
-            fields.map(line).collect()
-        };
-        let (common, own, print) = (declare(COMMON), declare(fields), if id == 1 { STATES } else { "\"\"" });
-        let format = format!("name: {name}\nID: {id}\nformat:\n{common}\n{own}\nprint fmt: {print}\n");
-        data = sized(data.raw(system.as_bytes()).raw(&[0]).u32(1), &format);
-    }
-    data.u32(0).u32(0).u64(0).bytes
-}
-
 pub struct Schedule {
     pub recorder: Recorder,
     /// What the kernel adds to the recorder's ids, as it seems to in a pid namespace.
@@ -90,21 +64,15 @@ pub struct Schedule {
 impl Schedule {
     /// Of two CPUs, with the scheduler's tracepoints.
     pub fn new(big_endian: bool) -> Self {
-        let event = |(id, (system, name, _))| EventSpec::new(&format!("{system}:{name}"), 2, id).with(field::RAW);
-        let mut events: Vec<_> = (1..).zip(TRACEPOINTS).map(event).collect();
-        events.iter_mut().for_each(|event| event.fields |= field::CALLCHAIN);
-        let mut schedule = Self::of(events, big_endian);
-        schedule.recorder.features.insert(1, tracing_data(&schedule.recorder, big_endian));
-        schedule
+        Self::of(Recorder::of_tracepoints(&tracepoints(), field::CALLCHAIN, "x86_64", big_endian))
     }
 
     /// With CPU samples and switch records alone.
     pub fn of_records() -> Self {
-        Self::of(vec![EventSpec { flags: vec![CONTEXT_SWITCH_FLAG], ..EventSpec::cpu_clock() }], false)
+        Self::of(Recorder::new(vec![EventSpec { flags: vec![CONTEXT_SWITCH_FLAG], ..EventSpec::cpu_clock() }]))
     }
 
-    fn of(events: Vec<EventSpec>, big_endian: bool) -> Self {
-        let mut recorder = Recorder::for_machine(events, "x86_64", big_endian);
+    fn of(mut recorder: Recorder) -> Self {
         recorder.features.insert(7, recorder.fields().u32(2).u32(2).bytes);
         recorder.time = 0;
         recorder.kernel_map(KERNEL..KERNEL + 0x1000, b"[kernel.kallsyms]_text");
@@ -129,8 +97,7 @@ impl Schedule {
 
     /// The start of a payload. The idle task does things only in interrupts.
     fn common(&self, event: usize, tid: i32) -> Fields {
-        let flags = if tid == IDLE { 0x08 } else { 0 };
-        self.recorder.fields().u16(event as u16 + 1).raw(&[flags, 0]).i32(self.kernel_tid(tid))
+        self.recorder.payload(event, if tid == IDLE { 0x08 } else { 0 }, self.kernel_tid(tid))
     }
 
     fn hit(

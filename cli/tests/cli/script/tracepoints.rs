@@ -1,34 +1,14 @@
 //! The payloads of tracepoints.
 
-use perfdig_testdata::{EventSpec, Fields, Recorder, SampleSpec, field, mode};
+use perfdig_testdata::{EventSpec, Fields, Recorder, SampleSpec, TracepointSpec, field, mode};
 
 use super::{KERNEL, arguments, assert_prints_as_perf, sandbox};
 
-const PAGE_HEADER: &str = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;
-\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;
-\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;
-\tfield: char data;\toffset:16;\tsize:4080;\tsigned:0;
-";
+const FIELDS: &str = "int ret:4,unsigned int bits:4,unsigned long site:8,const char * what:8,char name[4]:4,\
+    u16 ports[2]:4,u8 address[16]:16,__data_loc char[] path:4,__rel_loc char[] note:4,__data_loc cpumask_t cpus:4";
 
-const FIELDS: &str = "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;
-\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;
-\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;
-\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;
-
-\tfield:int ret;\toffset:8;\tsize:4;\tsigned:1;
-\tfield:unsigned int bits;\toffset:12;\tsize:4;\tsigned:0;
-\tfield:unsigned long site;\toffset:16;\tsize:8;\tsigned:0;
-\tfield:const char * what;\toffset:24;\tsize:8;\tsigned:0;
-\tfield:char name[4];\toffset:32;\tsize:4;\tsigned:0;
-\tfield:u16 ports[2];\toffset:36;\tsize:4;\tsigned:0;
-\tfield:u8 address[16];\toffset:40;\tsize:16;\tsigned:0;
-\tfield:__data_loc char[] path;\toffset:56;\tsize:4;\tsigned:0;
-\tfield:__rel_loc char[] note;\toffset:60;\tsize:4;\tsigned:0;
-\tfield:__data_loc cpumask_t cpus;\toffset:64;\tsize:4;\tsigned:0;
-";
-
-fn payload(fields: Fields, id: u16) -> Vec<u8> {
-    let fixed = fields.u16(id).u16(0).i32(9).i32(-2).u32(0x1_0005).u64(KERNEL + 0x312).u64(0x1000).raw(b"full");
+fn payload(common: Fields) -> Vec<u8> {
+    let fixed = common.i32(-2).u32(0x1_0005).u64(KERNEL + 0x312).u64(0x1000).raw(b"full");
     let address = [0x20, 1, 0x0d, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xab, 1];
     let located = fixed.u16(80).u16(443).raw(&address).u32(5 << 16 | 76).u32(3 << 16 | 17).u32(8 << 16 | 68);
     located.u64(0x10f).raw(b"/etc\0hi\0").bytes
@@ -36,27 +16,16 @@ fn payload(fields: Fields, id: u16) -> Vec<u8> {
 
 /// A recording with one sample of each format, whose payload `change` has had its hands on.
 fn recording(formats: &[&str], big_endian: bool, mut change: impl FnMut(&mut Vec<u8>)) -> Vec<u8> {
-    let ids = 1..=formats.len() as u16;
-    let event = |id| EventSpec::new(&format!("demo:e{id}"), 2, u64::from(id)).with(field::RAW);
-    let mut recorder = Recorder::for_machine(ids.clone().map(event).collect(), "x86_64", big_endian);
-    let sized = |fields: Fields, text: &str| fields.u64(text.len() as u64).raw(text.as_bytes());
-    let mut tracing = recorder.fields().raw(b"\x17\x08\x44tracing0.6\0").raw(&[big_endian.into(), 8]).u32(4096);
-    tracing = sized(sized(tracing.raw(b"header_page\0"), PAGE_HEADER).raw(b"header_event\0"), "");
-    tracing = tracing.u32(0).u32(1).raw(b"demo\0").u32(formats.len() as u32);
+    let describe = |(format, id): (&&str, u32)| TracepointSpec::new(&format!("demo:e{id}"), FIELDS).printing(format);
+    let tracepoints: Vec<_> = formats.iter().zip(1..).map(describe).collect();
+    let mut recorder = Recorder::of_tracepoints(&tracepoints, 0, "x86_64", big_endian);
+    recorder.describe_tracepoints(&tracepoints, "0x1000 : \"a constant\\n\"\n");
     recorder.kernel_map(KERNEL..KERNEL + 0x1000, b"[kernel.kallsyms]_text");
-    for (id, format) in ids.zip(formats) {
-        tracing = sized(tracing, &format!("name: e{id}\nID: {id}\nformat:\n{FIELDS}\nprint fmt: {format}\n"));
-        let mut raw = payload(recorder.fields(), id);
+    for event in 0..formats.len() {
+        let mut raw = payload(recorder.payload(event, 0, 9));
         change(&mut raw);
-        recorder.sample(&SampleSpec {
-            event: usize::from(id) - 1,
-            mode: mode::KERNEL,
-            raw,
-            ..SampleSpec::user(9, &[KERNEL + 0x100])
-        });
+        recorder.sample(&SampleSpec { event, mode: mode::KERNEL, raw, ..SampleSpec::user(9, &[KERNEL + 0x100]) });
     }
-    let strings = b"0x1000 : \"a constant\\n\"\n";
-    recorder.features.insert(1, tracing.u32(0).u32(strings.len() as u32).raw(strings).u64(0).bytes);
     recorder.file()
 }
 

@@ -1,5 +1,7 @@
 //! `perfdig kmem`.
 
+use perfdig_testdata::TracepointSpec;
+
 use super::{Tracer, assert_agrees, assert_says, kernel, lines, rows};
 use crate::support::data_lines;
 
@@ -11,10 +13,10 @@ const PAGE_FREE: usize = 3;
 fn allocations() -> Tracer {
     let flags = r#""pfn=%lu gfp_flags=%s", REC->pfn, __print_flags(REC->gfp_flags, "|", {8, "__GFP_MOVABLE"})"#;
     let formats = [
-        ("kmem:kmalloc", "call_site ptr bytes_req bytes_alloc", r#""""#),
-        ("kmem:kfree", "call_site ptr", r#""""#),
-        ("kmem:mm_page_alloc", "pfn order gfp_flags migratetype", flags),
-        ("kmem:mm_page_free", "pfn order", r#""""#),
+        TracepointSpec::new("kmem:kmalloc", "call_site,ptr,bytes_req,bytes_alloc"),
+        TracepointSpec::new("kmem:kfree", "call_site,ptr"),
+        TracepointSpec::new("kmem:mm_page_alloc", "pfn,order,gfp_flags,migratetype").printing(flags),
+        TracepointSpec::new("kmem:mm_page_free", "pfn,order"),
     ];
     let (mut tracer, [pipe, mmap]) = (Tracer::new("x86_64", &formats), ["pipe_write", "vm_mmap_pgoff"].map(kernel));
     tracer.hit(0, 7, KMALLOC, &[pipe as i64, 0x1000, 40, 64]).hit(1, 8, KFREE, &[0, 0x1000]);

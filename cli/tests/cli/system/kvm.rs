@@ -1,5 +1,7 @@
 //! `perfdig kvm`.
 
+use perfdig_testdata::TracepointSpec;
+
 use super::{Tracer, assert_agrees, assert_says, rows};
 use crate::support::data_lines;
 
@@ -8,14 +10,18 @@ const ENTRY: usize = 1;
 const MMIO: usize = 2;
 const PORT: usize = 3;
 
-const ENTRY_FORMAT: super::Format<'_> = ("kvm:kvm_entry", "vcpu_id", r#""""#);
+fn entry() -> TracepointSpec {
+    TracepointSpec::new("kvm:kvm_entry", "vcpu_id")
+}
 
 /// Two virtual CPUs, with the numbers that `isa` has for a halt, a fault of the guest's memory, and a port.
 fn guest(isa: i64, [halt, fault, port]: [i64; 3]) -> Tracer {
     let print = r#""vcpu %u reason %s rip 0x%lx", 0, (REC->isa == 1) ? __print_symbolic(REC->exit_reason & 0xffff, { 12, "HLT" }, { 30, "IO_INSTRUCTION" }, { 49, "EPT_MISCONFIG" }) : __print_symbolic(REC->exit_reason, { 0x078, "hlt" }, { 0x07b, "io" }, { 0x400, "npf" }), 0"#;
-    let devices = [("kvm:kvm_mmio", "type gpa", r#""""#), ("kvm:kvm_pio", "rw port", r#""""#)];
-    let mut tracer =
-        Tracer::new("x86_64", &[[("kvm:kvm_exit", "exit_reason isa", print), ENTRY_FORMAT], devices].concat());
+    let devices = [TracepointSpec::new("kvm:kvm_mmio", "type,gpa"), TracepointSpec::new("kvm:kvm_pio", "rw,port")];
+    let mut tracer = Tracer::new(
+        "x86_64",
+        &[[TracepointSpec::new("kvm:kvm_exit", "exit_reason,isa").printing(print), entry()], devices].concat(),
+    );
     let vendor = if isa == 1 { "GenuineIntel,6,85,4" } else { "AuthenticAMD,25,1,1" };
     tracer.recorder.features.insert(9, tracer.recorder.fields().string(vendor).bytes);
     tracer.hit(0, 7, ENTRY, &[0]).hit(1, 8, ENTRY, &[1]).hit(10, 8, EXIT, &[halt, isa]);
@@ -44,7 +50,8 @@ fn exits_are_timed_and_named_as_in_perf() {
 #[test]
 fn an_arm64_trap_goes_by_its_class() {
     let print = r#""%s: HSR_EC: 0x%04x (%s), PC: 0x0", __print_symbolic(REC->ret, {0, "IRQ"}, {2, "TRAP"}), REC->esr_ec, __print_symbolic(REC->esr_ec, {1, "WFx"})"#;
-    let mut tracer = Tracer::new("aarch64", &[("kvm:kvm_exit", "ret esr_ec", print), ENTRY_FORMAT]);
+    let mut tracer =
+        Tracer::new("aarch64", &[TracepointSpec::new("kvm:kvm_exit", "ret,esr_ec").printing(print), entry()]);
     for (time, reason) in [(0, [2, 1]), (100, [0, 0]), (200, [0, 1])] {
         tracer.hit(time, 7, EXIT, &reason).hit(time + 5, 7, ENTRY, &[0]);
     }

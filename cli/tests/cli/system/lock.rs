@@ -1,5 +1,7 @@
 //! `perfdig lock`.
 
+use perfdig_testdata::TracepointSpec;
+
 use super::{Tracer, assert_agrees, assert_says, lines, rows};
 use crate::support::data_lines;
 
@@ -9,8 +11,8 @@ const BEGIN: usize = 0;
 const END: usize = 1;
 
 fn waits() -> Tracer {
-    let begin = ("lock:contention_begin", "lock_addr flags", r#""""#);
-    let mut tracer = Tracer::new("x86_64", &[begin, ("lock:contention_end", "lock_addr ret", r#""""#)]);
+    let begin = TracepointSpec::new("lock:contention_begin", "lock_addr,flags");
+    let mut tracer = Tracer::new("x86_64", &[begin, TracepointSpec::new("lock:contention_end", "lock_addr,ret")]);
     tracer.stack = vec!["rwsem_down_write_slowpath", "down_write_killable", "vm_mmap_pgoff", "do_syscall_64"];
     tracer.hit(0, 7, BEGIN, &[SEMAPHORE, 4]).hit(100, 8, BEGIN, &[SEMAPHORE, 4]);
     tracer.hit(1500, 7, END, &[SEMAPHORE, 0]).hit(4100, 8, END, &[SEMAPHORE, 0]);

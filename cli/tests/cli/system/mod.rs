@@ -9,7 +9,7 @@ mod trace;
 
 use std::process::Command;
 
-use perfdig_testdata::{EventSpec, Fields, Recorder, SampleSpec, context, field, mode};
+use perfdig_testdata::{EventSpec, Recorder, SampleSpec, TracepointSpec, context, field, mode};
 use serde_json::Value;
 
 use crate::support::{Sandbox, data_lines};
@@ -35,21 +35,7 @@ fn kernel(function: &str) -> u64 {
     KERNEL + 0x100 * KERNEL_FUNCTIONS.iter().position(|name| *name == function).unwrap() as u64 + 0x10
 }
 
-/// A tracepoint's name, its fields, which are all of 64 bits, and its `print fmt`.
-type Format<'text> = (&'text str, &'text str, &'text str);
-
-fn format_text((name, fields, print): Format<'_>, id: u64) -> String {
-    let mut text = format!("name: {}\nID: {id}\nformat:\n", name.split_once(':').unwrap().1);
-    text += "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n";
-    text += "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n";
-    for (field, offset) in fields.split(' ').zip((8..).step_by(8)) {
-        let size = if field.ends_with("[6]") { 48 } else { 8 };
-        text += &format!("\tfield:long {field};\toffset:{offset};\tsize:{size};\tsigned:1;\n");
-    }
-    format!("{text}\nprint fmt: {print}\n")
-}
-
-/// A recording of tracepoints under construction.
+/// A recording under construction, of tracepoints whose fields are all of 64 bits.
 struct Tracer {
     recorder: Recorder,
     /// Those of the next hits.
@@ -58,21 +44,8 @@ struct Tracer {
 }
 
 impl Tracer {
-    fn new(arch: &str, formats: &[Format<'_>]) -> Self {
-        let event =
-            |(&(name, ..), id): (&Format<'_>, u64)| EventSpec::new(name, 2, id).with(field::RAW | field::CALLCHAIN);
-        let mut recorder = Recorder::for_machine(formats.iter().zip(1..).map(event).collect(), arch, arch == "s390x");
-        let sized = |fields: Fields, text: &str| fields.u64(text.len() as u64).raw(text.as_bytes());
-        let page_header = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n\
-            \tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n\tfield: char data;\toffset:16;\tsize:4080;\tsigned:0;\n";
-        let start = recorder.fields().raw(b"\x17\x08\x44tracing0.6\0").raw(&[(arch == "s390x").into(), 8]).u32(4096);
-        let mut tracing = sized(sized(start.raw(b"header_page\0"), page_header).raw(b"header_event\0"), "");
-        tracing = tracing.u32(0).u32(formats.len() as u32);
-        for (&format, id) in formats.iter().zip(1..) {
-            let system = format.0.split_once(':').unwrap().0;
-            tracing = sized(tracing.raw(system.as_bytes()).raw(&[0]).u32(1), &format_text(format, id));
-        }
-        recorder.features.insert(1, tracing.u32(0).u32(0).u64(0).bytes);
+    fn new(arch: &str, tracepoints: &[TracepointSpec]) -> Self {
+        let mut recorder = Recorder::of_tracepoints(tracepoints, field::CALLCHAIN, arch, arch == "s390x");
         recorder.kernel_map(KERNEL..KERNEL + 0x1000, b"[kernel.kallsyms]_text");
         recorder.comm(7, 7, b"server").comm(7, 8, b"worker");
         Self { recorder, cpu: 0, stack: vec!["do_syscall_64"] }
@@ -81,7 +54,7 @@ impl Tracer {
     /// A hit in thread `tid` of process 7, so many microseconds into the second second.
     fn hit(&mut self, microseconds: u64, tid: i32, event: usize, values: &[i64]) -> &mut Self {
         let words: Vec<u64> = values.iter().map(|&value| value as u64).collect();
-        let raw = self.recorder.fields().u16(event as u16 + 1).u16(0).i32(tid).words(&words).bytes;
+        let raw = self.recorder.payload(event, 0, tid).words(&words).bytes;
         let callchain: Vec<u64> =
             [context::KERNEL].into_iter().chain(self.stack.iter().map(|name| kernel(name))).collect();
         let place =

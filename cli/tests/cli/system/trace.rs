@@ -1,5 +1,6 @@
 //! `perfdig trace`.
 
+use perfdig_testdata::TracepointSpec;
 use regex::Regex;
 
 use super::{Tracer, assert_agrees, assert_says, lines, rows};
@@ -10,8 +11,8 @@ const FSYNC: i64 = 74;
 const OPENAT: i64 = 257;
 
 fn tracer(arch: &str) -> Tracer {
-    let enter = ("raw_syscalls:sys_enter", "id args[6]", r#""NR %ld", REC->id"#);
-    Tracer::new(arch, &[enter, ("raw_syscalls:sys_exit", "id ret", r#""NR %ld", REC->id"#)])
+    let enter = TracepointSpec::new("raw_syscalls:sys_enter", "id,long args[6]:48").printing(r#""NR %ld", REC->id"#);
+    Tracer::new(arch, &[enter, TracepointSpec::new("raw_syscalls:sys_exit", "id,ret").printing(r#""NR %ld", REC->id"#)])
 }
 
 impl Tracer {
@@ -87,8 +88,9 @@ fn a_32_bit_process_has_its_own_numbers() {
 
 #[test]
 fn the_tracepoints_of_single_calls_serve_too() {
-    let enter = ("syscalls:sys_enter_fsync", "__syscall_nr fd", r#""""#);
-    let mut tracer = Tracer::new("x86_64", &[enter, ("syscalls:sys_exit_fsync", "__syscall_nr ret", r#""""#)]);
+    let enter = TracepointSpec::new("syscalls:sys_enter_fsync", "__syscall_nr,fd");
+    let mut tracer =
+        Tracer::new("x86_64", &[enter, TracepointSpec::new("syscalls:sys_exit_fsync", "__syscall_nr,ret")]);
     let sandbox = tracer.hit(0, 7, 0, &[FSYNC, 5]).leave(9, 7, FSYNC, -5).sandbox();
     assert_eq!(rows(&sandbox, "trace", "syscall arguments duration_ns error"), ["fsync fd: 5 9000 EIO"]);
 }

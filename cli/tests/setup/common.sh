@@ -24,5 +24,5 @@ need_debian() {
 # Installs Python packages into the environment at $tools/python.
 need_python() {
 	[ -x "$tools/python/bin/pip" ] || { need_debian python3-venv && python3 -m venv "$tools/python"; }
-	"$tools/python/bin/pip" install --quiet --disable-pip-version-check "$@"
+	"$tools/python/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
 }

@@ -11,6 +11,7 @@
 //! assert!(recorder.file().starts_with(b"PERFILE2"));
 //! ```
 
+mod capture;
 mod containers;
 mod recorder;
 mod spec;
@@ -18,6 +19,7 @@ mod tracing;
 
 use std::path::{Path, PathBuf};
 
+pub use capture::{Capture, Map};
 pub use recorder::{Fields, Recorder};
 pub use spec::{EventSpec, SampleSpec, context, field, mode};
 pub use tracing::TracepointSpec;

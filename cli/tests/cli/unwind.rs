@@ -2,9 +2,9 @@
 
 pub mod capture;
 
-use perfdig_testdata::{EventSpec, Recorder, SampleSpec, field};
+use perfdig_testdata::{Capture, EventSpec, Recorder, SampleSpec, field};
 
-use self::capture::{Capture, script, stacks};
+use self::capture::{script, script_of, stacks};
 use crate::support::{Outcome, Sandbox};
 
 const TARGETS: [&str; 10] = [
@@ -62,7 +62,7 @@ fn assert_true_stacks(target: &str, outcome: &Outcome, count: usize) {
 fn every_instruction_of_every_architecture_unwinds_to_the_root() {
     for target in TARGETS {
         let capture = Capture::of(target);
-        let outcome = capture.script(8192);
+        let outcome = script_of(&capture, 8192);
         assert_true_stacks(target, &outcome, capture.samples.len());
         // There, the frame pointer is junk until `untabled` has set it.
         assert!(target == "riscv64" || !outcome.stderr.contains("cut off"), "{target}: {}", outcome.stderr);
@@ -76,7 +76,7 @@ fn every_instruction_of_every_architecture_unwinds_to_the_root() {
 fn the_architecture_is_found_when_the_header_has_none() {
     for target in TARGETS {
         let capture = Capture { kernel: String::new(), ..Capture::of(target) };
-        assert_true_stacks(target, &capture.script(8192), capture.samples.len());
+        assert_true_stacks(target, &script_of(&capture, 8192), capture.samples.len());
     }
 }
 
@@ -84,14 +84,14 @@ fn the_architecture_is_found_when_the_header_has_none() {
 fn a_32_bit_process_unwinds_on_a_64_bit_kernel() {
     let mut i386 = Capture { kernel: "x86_64".into(), mask: 0xff_0fff, ..Capture::of("i386") };
     i386.samples.iter_mut().for_each(|sample| sample.registers.resize(20, 0));
-    assert_true_stacks("i386", &i386.script(8192), i386.samples.len());
+    assert_true_stacks("i386", &script_of(&i386, 8192), i386.samples.len());
 
     let mut thumb = Capture { kernel: "aarch64".into(), mask: 0x1_ffff_ffff, ..Capture::of("thumb") };
     for sample in &mut thumb.samples {
         sample.registers.resize(32, 0);
         sample.registers.push(sample.ip);
     }
-    assert_true_stacks("thumb", &thumb.script(8192), thumb.samples.len());
+    assert_true_stacks("thumb", &script_of(&thumb, 8192), thumb.samples.len());
 }
 
 #[test]
@@ -111,14 +111,14 @@ fn signatures_are_removed_when_addresses_are_narrow_and_the_vector_length_is_rec
     }
     capture.mask |= 1 << 46;
     assert!(signed > 100, "the fixture must sign its return addresses");
-    assert_true_stacks("aarch64", &capture.script(8192), capture.samples.len());
+    assert_true_stacks("aarch64", &script_of(&capture, 8192), capture.samples.len());
 }
 
 #[test]
 fn a_frame_pointer_that_an_s390x_leaf_parked_in_a_stale_register_is_done_without() {
     let mut capture = Capture::of("s390x");
     capture.samples.iter_mut().for_each(|sample| sample.registers[16..32].fill(0x3ff_dead_0000));
-    assert_true_stacks("s390x", &capture.script(8192), capture.samples.len());
+    assert_true_stacks("s390x", &script_of(&capture, 8192), capture.samples.len());
 }
 
 /// Asserts that the stacks of `cut` are leaf ends of those of `whole`, and returns how many are shorter.
@@ -136,8 +136,8 @@ fn count_cut_stacks(target: &str, cut: &Outcome, whole: &Outcome) -> usize {
 fn a_small_dump_cuts_stacks_and_says_so() {
     for target in TARGETS {
         let capture = Capture::of(target);
-        let cut = capture.script(64);
-        assert!(count_cut_stacks(target, &cut, &capture.script(8192)) > 20, "{target}");
+        let cut = script_of(&capture, 64);
+        assert!(count_cut_stacks(target, &cut, &script_of(&capture, 8192)) > 20, "{target}");
         assert!(cut.stderr.contains("--call-graph dwarf,"), "{target}: {}", cut.stderr);
         assert!(!cut.stderr.contains("junk"), "{target}: {}", cut.stderr);
     }
@@ -200,13 +200,13 @@ fn junk_in_a_stack_ends_it_without_inventing_frames() {
     let mut random = fastrand::Rng::with_seed(3);
     for target in TARGETS {
         let mut capture = Capture::of(target);
-        let whole = capture.script(8192);
+        let whole = script_of(&capture, 8192);
         for word in capture.samples.iter_mut().flat_map(|sample| sample.stack.chunks_mut(8)) {
             if random.u8(..5) == 0 {
                 random.fill(word);
             }
         }
-        let damaged = capture.script(8192);
+        let damaged = script_of(&capture, 8192);
         assert!(count_cut_stacks(target, &damaged, &whole) > 20, "{target}");
         assert!(damaged.stderr.contains("junk"), "{target}: {}", damaged.stderr);
     }

@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use perfdig_testdata::Capture;
+
 use crate::support::{Sandbox, tool};
-use crate::unwind::capture::Capture;
 
 /// The frames of the dump, leaf first, with `fields` of each. The stack must be whole.
 fn frames(runtime: impl AsRef<Path>, options: &str, program: &str, fields: &str) -> Vec<String> {

@@ -49,5 +49,5 @@ pub mod visual;
 pub use error::Error;
 pub use filter::Filter;
 pub use input::Input;
-pub use needs::{Needs, StackNeed, Unnamed};
+pub use needs::{Grain, Needs, StackNeed, Unnamed};
 pub use profile::{Batch, Profile, Sample};

@@ -8,6 +8,8 @@ use xxhash_rust::xxh3::xxh3_64;
 pub struct Needs {
     /// Function names. Without them every frame is in its binary's unknown function.
     pub symbols: bool,
+    /// What frames must tell apart.
+    pub grain: Grain,
     /// Call stacks.
     pub stacks: StackNeed,
     /// Above 1, only about one sample in this many needs its stack; see [`Self::wants_stack_at`].
@@ -31,6 +33,11 @@ pub struct Needs {
 }
 
 impl Needs {
+    /// Of the code that ran, only the binary. This is the least that can be asked for.
+    pub fn no_code() -> Self {
+        Self { grain: Grain::Function, ..Self::default() }
+    }
+
     /// The function of each sample.
     pub fn symbols() -> Self {
         Self { symbols: true, ..Self::default() }
@@ -49,6 +56,22 @@ impl Needs {
         let is_chosen = |time: u64| (xxh3_64(&time.to_le_bytes()) >> 32) * u64::from(self.stack_stride) < 1 << 32;
         self.stacks != StackNeed::None && (self.stack_stride <= 1 || time.is_none_or(is_chosen))
     }
+}
+
+/// How much frames must tell apart, finest first. The coarser, the fewer frames and stacks there are to work on.
+///
+/// A frame that stands for several addresses holds one of them, and an input may always be finer than asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Grain {
+    /// Each address in each mapping.
+    #[default]
+    Address,
+    /// Each instruction of a binary, wherever processes place it.
+    Instruction,
+    /// Each instruction of the binaries that have debug information, and each function of the others.
+    Line,
+    /// Each function, or without [`Needs::symbols`] each binary.
+    Function,
 }
 
 /// Whether stacks are wanted, and for how long.

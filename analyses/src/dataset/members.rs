@@ -109,7 +109,7 @@ fn add_sample(hasher: &mut Xxh3, profile: &Profile, sample: &Sample, is_new: boo
     let (tid, address) = (profile.threads[sample.thread].tid, profile.frames[sample.frame].address);
     let numbers = [sample.time.unwrap_or(0), sample.event.0.into(), tid as u64, address, sample.period];
     hasher.update(numbers.map(u64::to_le_bytes).as_flattened());
-    for &frame in profile.stacks.frames(sample.stack).iter().take_while(|_| is_new) {
+    for frame in profile.stacks.frames(sample.stack).iter().take_while(|_| is_new) {
         hasher.update(profile.function_at(frame).name.as_bytes());
         hasher.update(b";");
     }

@@ -42,7 +42,7 @@ use self::stats::{Design, FALSE_DISCOVERY_RATE, Model, Series};
 pub use self::unit::Unit;
 use crate::error::Error;
 use crate::input::Input;
-use crate::needs::{Needs, StackNeed};
+use crate::needs::{Grain, Needs, StackNeed};
 
 /// An input, and what to call it in notes and errors.
 pub type NamedInput = (String, Input);
@@ -141,6 +141,8 @@ fn load_all(mut inputs: Vec<NamedInput>, options: &Options) -> Result<Vec<Loaded
     let reads_stacks = options.stacks != StackUse::None && options.keys.iter().any(|&key| key != Key::Comm);
     let needs = Needs {
         stacks: if reads_stacks { StackNeed::Kept } else { StackNeed::None },
+        // A function that became inlined is looked for at each address.
+        grain: Grain::Line,
         lines: options.keys.contains(&Key::Srcline),
         ..Needs::symbols()
     };

@@ -35,7 +35,7 @@ use crate::error::Error;
 use crate::filter::Filter;
 use crate::folded;
 use crate::input::Input;
-use crate::needs::Needs;
+use crate::needs::{Grain, Needs};
 use crate::profile::{EventId, MADE_UP_TIMES, Profile, Sample, SideEvent};
 
 /// Takes what the user should know about an export, a sentence at a time and as soon as it is known.
@@ -85,12 +85,13 @@ pub fn write(
     out: &mut (impl Write + Send),
     warn: Warn<'_>,
 ) -> Result<(), Error> {
-    let names = Needs { inlined: options.inline, ..Needs::stacks() };
+    let names = Needs { inlined: options.inline, grain: Grain::Function, ..Needs::stacks() };
     let lines = Needs { lines: options.inline, ..names.clone() };
+    let down_to = |grain| Needs { grain, ..lines.clone() };
     match format {
-        Format::Pprof => pprof::write(input, &lines, Sink::new(out, true)),
-        Format::Parquet => sample_table::write_parquet(input, lines, out),
-        Format::Arrow => sample_table::write_arrow(input, lines, out),
+        Format::Pprof => pprof::write(input, &down_to(Grain::Instruction), Sink::new(out, true)),
+        Format::Parquet => sample_table::write_parquet(input, down_to(Grain::Address), out),
+        Format::Arrow => sample_table::write_arrow(input, down_to(Grain::Address), out),
         Format::Chrome => {
             let sink = Sink::new(out, options.gzip).for_viewer(warn);
             chrome::write(input, names, options.with_trace.as_deref(), sink, warn)

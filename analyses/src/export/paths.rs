@@ -3,29 +3,33 @@
 use foldhash::HashMap;
 
 use super::numbering::Numbering;
-use crate::profile::{Call, FrameId, FunctionId, Id, Lists, Profile, StackId, TRUNCATED};
+use crate::profile::{Call, FrameId, Frames, FunctionId, Id, Lists, Profile, StackId, TRUNCATED};
 
 /// [`Profile::path`] in a form that is quick to compare.
 #[derive(Clone, Copy)]
 pub(crate) struct CallPath<'profile> {
     pub leaf: FrameId,
     /// Nearest first.
-    pub callers: &'profile [FrameId],
+    pub callers: Frames<'profile>,
     pub is_truncated: bool,
 }
 
 impl<'profile> CallPath<'profile> {
     #[inline]
     pub fn new(profile: &'profile Profile, leaf: FrameId, stack: StackId) -> Self {
-        let recorded = profile.stacks.frames(stack);
-        let callers = &recorded[recorded.len() + 1 - profile.path(leaf, stack).count()..];
-        Self { leaf, callers, is_truncated: profile.stacks.end(stack).is_truncated() }
+        Self { leaf, callers: profile.callers(leaf, stack), is_truncated: profile.stacks.end(stack).is_truncated() }
+    }
+
+    /// The frame that is `depth` calls above the leaf. There must be one.
+    #[inline]
+    pub fn frame_at(self, depth: usize) -> FrameId {
+        depth.checked_sub(1).and_then(|depth| self.callers.get(depth)).unwrap_or(self.leaf)
     }
 
     /// Leaf first.
     #[inline]
     pub fn frames(self) -> impl DoubleEndedIterator<Item = FrameId> + Clone + 'profile {
-        [self.leaf].into_iter().chain(self.callers.iter().copied())
+        [self.leaf].into_iter().chain(self.callers.iter())
     }
 }
 

@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::paths::{CallPath, Steps};
-use crate::profile::FrameId;
 
 /// How many items are hashed ahead of being merged.
 const ITEMS_AT_ONCE: usize = 64 << 10;
@@ -58,34 +57,26 @@ impl<'profile> SortedPaths<'profile> {
     }
 }
 
-/// Deep stacks share most of their frames, so those are skipped in blocks before any step is looked at.
+/// Deep stacks share most of their frames, so those are skipped before any step is looked at.
 fn compare<'a>(steps: &Steps<u32>, mut left: CallPath<'a>, mut right: CallPath<'a>) -> Ordering {
-    if left.is_truncated == right.is_truncated {
-        (left.is_truncated, right.is_truncated) = (false, false);
-        loop {
-            skip_equal::<8>(&mut left.callers, &mut right.callers);
-            skip_equal::<1>(&mut left.callers, &mut right.callers);
-            let Some(((&ours, our_rest), (&theirs, their_rest))) =
-                left.callers.split_last().zip(right.callers.split_last())
-            else {
-                break;
-            };
-            match (steps.at(ours), steps.at(theirs)) {
-                ([ours], [theirs]) if ours == theirs => (left.callers, right.callers) = (our_rest, their_rest),
-                ([.., ours], [.., theirs]) if ours != theirs => return ours.cmp(theirs),
-                _ => break,
-            }
-        }
+    if left.is_truncated != right.is_truncated {
+        return steps.along(left).rev().cmp(steps.along(right).rev());
     }
-    steps.along(left).rev().cmp(steps.along(right).rev())
-}
-
-#[inline]
-fn skip_equal<const BLOCK: usize>(left: &mut &[FrameId], right: &mut &[FrameId]) {
-    while let (Some((left_rest, ours)), Some((right_rest, theirs))) =
-        (left.split_last_chunk::<BLOCK>(), right.split_last_chunk::<BLOCK>())
-        && ours.iter().zip(theirs).fold(0, |bits, (ours, theirs)| bits | (ours.0 ^ theirs.0)) == 0
-    {
-        (*left, *right) = (left_rest, right_rest);
+    (left.callers, right.callers) = left.callers.without_shared_blocks(right.callers);
+    let (mut our_depth, mut their_depth) = (left.callers.len() + 1, right.callers.len() + 1);
+    let (mut ours, mut theirs): (&[u32], &[u32]) = (&[], &[]);
+    loop {
+        if ours.is_empty() && our_depth > 0 {
+            our_depth -= 1;
+            ours = steps.at(left.frame_at(our_depth));
+        }
+        if theirs.is_empty() && their_depth > 0 {
+            their_depth -= 1;
+            theirs = steps.at(right.frame_at(their_depth));
+        }
+        match (ours.split_off_last(), theirs.split_off_last()) {
+            (Some(ours), Some(theirs)) if ours == theirs => {}
+            (ours, theirs) => return ours.cmp(&theirs),
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use serde_json::json;
 
 use super::paths::Labels;
@@ -50,11 +51,13 @@ fn write_profile(
         "startValue": 0,
         "endValue": track.total(),
     }));
-    let runs: Vec<&[Point]> = track.points.chunk_by(|left, right| left.path == right.path).collect();
+    let names = |point: &Point| labels.steps.along(tracks.path(point.path));
+    let reads_the_same = |left: &Point, right: &Point| left.path == right.path || names(left).eq(names(right));
+    let runs: Vec<&[Point]> = track.points.par_chunk_by(reads_the_same).collect();
     sink.push(r#","samples":"#);
     sink.array(&runs, STACKS_PER_PIECE, |run, buffer| {
         let mut separator = b'[';
-        labels.steps.along(tracks.path(run[0].path)).rev().for_each(|label| {
+        names(&run[0]).rev().for_each(|label| {
             buffer.push(std::mem::replace(&mut separator, b','));
             push_number(buffer, label);
         });

@@ -9,7 +9,7 @@ pub use ranges::{CpuList, TimeWindows};
 use regex::Regex;
 
 use crate::error::Error;
-use crate::needs::{Needs, StackNeed};
+use crate::needs::{Grain, Needs, StackNeed};
 use crate::profile::{EventId, Id};
 use crate::tracepoint::Predicate;
 
@@ -57,6 +57,9 @@ impl Filter {
         let mut needs = needs.clone();
         needs.symbols |= self.tests_stacks() || self.hide_unresolved || !self.symbols.is_empty();
         needs.symbols |= needs.inlined || needs.lines;
+        if needs.inlined || needs.lines {
+            needs.grain = needs.grain.min(Grain::Line);
+        }
         needs.payloads |= self.fields.is_some();
         if self.tests_stacks() {
             (needs.stacks, needs.stack_stride) = (needs.stacks.max(StackNeed::Passing), 1);

@@ -5,7 +5,7 @@ use perfdig_parser::{Attr, CpuMode, Header, Record};
 use perfdig_symbolizer::unwind::{StackEnd, Unwinder};
 use perfdig_symbolizer::{Machine, Snapshot, Space};
 
-use super::frames::FrameFinder;
+use super::finder::FrameFinder;
 use super::replay::Context;
 use crate::profile::FrameId;
 

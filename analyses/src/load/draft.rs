@@ -1,14 +1,14 @@
 //! The parallel step: decodes a share of samples into a batch whose new frames and stacks still lack their ids.
 
-use std::ops::Range;
-
 use perfdig_parser::sample::{self, Registers, SampleTail};
 use perfdig_parser::{CpuMode, Header, Run, SampleFormat};
 use perfdig_symbolizer::Machine;
 use perfdig_symbolizer::unwind::{StackEnd, Unwinder};
 
 use super::callchain::{StackBuilder, space_of};
-use super::frames::{FrameCache, FrameFinder, FrameTable, NewFrames};
+use super::finder::{FrameCache, FrameFinder, complete};
+use super::frames::{FrameKey, FrameTable};
+use super::naming::{Found, Lookup, Namer};
 use super::replay::{Context, Pending, Share};
 use crate::needs::{Needs, StackNeed};
 use crate::profile::{
@@ -18,13 +18,11 @@ use crate::profile::{
 /// Enough for a usual payload, and little enough to keep if there is none.
 const PAYLOAD_ROOM: usize = 64;
 
-/// The stack of one sample.
+/// The stack of one sample. Its frames follow those of the stack before.
 struct DraftStack {
-    row: usize,
-    frames: Range<usize>,
+    row: u32,
+    length: u32,
     end: StackEnd,
-    /// Set if equal stacks are to share an id.
-    hash: Option<StackHash>,
 }
 
 #[derive(Default)]
@@ -33,10 +31,14 @@ pub(super) struct Draft {
     rows: SampleColumns,
     /// All but the samples.
     batch: Batch,
-    new_frames: NewFrames,
-    /// The stacks that have no id yet.
+    /// The addresses that the table lacked, what is at each, and the frames that they got.
+    pub new_keys: Vec<FrameKey>,
+    found: Vec<Found>,
+    new_frames: Vec<FrameId>,
     stacks: Vec<DraftStack>,
     stack_frames: Vec<FrameId>,
+    /// Filled in if equal stacks are to share an id.
+    hashes: Vec<StackHash>,
 }
 
 /// What a thread keeps from one share to the next.
@@ -44,17 +46,20 @@ pub(super) struct Worker {
     cache: FrameCache,
     unwinder: Unwinder,
     unwound: Vec<u64>,
+    /// How many frames the stacks of its last share had.
+    last_frames: usize,
 }
 
 impl Worker {
-    pub fn new(header: &Header) -> Self {
-        Self { cache: FrameCache::default(), unwinder: Unwinder::new(header), unwound: Vec::new() }
+    pub fn new(header: &Header, table: &FrameTable) -> Self {
+        Self { cache: FrameCache::new(table), unwinder: Unwinder::new(header), unwound: Vec::new(), last_frames: 0 }
     }
 
     pub fn draft(&mut self, run: &Run, share: Share, needs: &Needs, table: &FrameTable, machine: &Machine) -> Draft {
         let header = &**run.header();
         let mut finder = FrameFinder::new(table, &mut self.cache);
         let mut draft = Draft { rows: SampleColumns::with_capacity(share.samples.len()), ..Draft::default() };
+        draft.stack_frames.reserve(self.last_frames + self.last_frames / 8);
         let needs_extras = needs.details || needs.branches || needs.payloads || needs.registers;
         let needs_only_payloads =
             needs.payloads && needs.stacks == StackNeed::None && !(needs.details || needs.branches || needs.registers);
@@ -99,9 +104,9 @@ impl Worker {
                 let (finder, frames) = (&mut finder, &mut draft.stack_frames);
                 let (record, unwinder, unwound) = (&record, &mut self.unwinder, &mut self.unwound);
                 let builder = StackBuilder { record, attr, tail, context, machine, finder, unwinder, unwound, frames };
-                let (end, frames) = (builder.build(header), start..draft.stack_frames.len());
-                if !frames.is_empty() || end != StackEnd::Recorded {
-                    draft.stacks.push(DraftStack { row, frames, end, hash: None });
+                let (end, length) = (builder.build(header), (draft.stack_frames.len() - start) as u32);
+                if length > 0 || end != StackEnd::Recorded {
+                    draft.stacks.push(DraftStack { row: row as u32, length, end });
                 }
             }
             if needs_extras {
@@ -112,7 +117,8 @@ impl Worker {
                 push_extras(&mut draft.batch, needs, detail, tail, frame_of);
             }
         }
-        (draft.new_frames, draft.batch.side) = (finder.finish(), share.side);
+        self.last_frames = draft.stack_frames.len();
+        (draft.new_keys, draft.batch.side) = (finder.finish(), share.side);
         draft
     }
 }
@@ -186,40 +192,60 @@ fn push_extras(
 }
 
 impl Draft {
-    /// Serial: gets ids for the new frames.
-    pub fn add_frames(&mut self, table: &mut FrameTable, machine: &Machine, profile: &mut Profile) {
-        self.new_frames.add_to(table, machine, profile);
+    /// Parallel: finds the functions at the new addresses.
+    pub fn look_up(&mut self, lookup: Lookup, machine: &Machine) {
+        self.found = self.new_keys.iter().map(|key| lookup.find(key, machine)).collect();
     }
 
-    /// Parallel: puts those ids in place, and takes the ids of the stacks that `known` has.
-    pub fn complete_frames(&mut self, known: Option<&Stacks>) {
-        let new = &self.new_frames;
-        self.rows.frame.iter_mut().for_each(|frame| new.complete(frame));
-        self.stack_frames.iter_mut().for_each(|frame| new.complete(frame));
-        self.batch.details.iter_mut().for_each(|detail| new.complete(&mut detail.data_frame));
-        for branch in self.batch.branches.values_mut() {
-            new.complete(&mut branch.from);
-            new.complete(&mut branch.to);
+    /// Serial: gets frames for the new addresses.
+    pub fn add_frames(&mut self, table: &mut FrameTable, machine: &Machine, namer: &mut Namer, profile: &mut Profile) {
+        let new = std::mem::take(&mut self.new_keys).into_iter().zip(std::mem::take(&mut self.found));
+        self.new_frames = new.map(|(key, found)| table.add(key, found, machine, namer, profile)).collect();
+    }
+
+    /// Parallel: puts those frames in place.
+    pub fn complete_frames(&mut self) {
+        let Self { rows, batch, stack_frames, new_frames, .. } = self;
+        complete(rows.frame.iter_mut(), new_frames);
+        complete(stack_frames.iter_mut(), new_frames);
+        complete(batch.details.iter_mut().map(|detail| &mut detail.data_frame), new_frames);
+        complete(batch.branches.values_mut().iter_mut().flat_map(|it| [&mut it.from, &mut it.to]), new_frames);
+    }
+
+    /// Parallel: takes the ids of the stacks that `known` has. A loop of nothing but lookups waits for many at once.
+    pub fn find_stacks(&mut self, known: &Stacks) {
+        self.hashes =
+            with_frames(&self.stacks, &self.stack_frames).map(|(it, all)| StackHash::of(all, it.end)).collect();
+        for (stack, &hash) in self.stacks.iter().zip(&self.hashes) {
+            self.rows.stack[stack.row as usize] = known.find(hash).unwrap_or_default();
         }
-        let Some(known) = known else { return };
-        self.stacks.retain_mut(|stack| {
-            let frames = &self.stack_frames[stack.frames.clone()];
-            let hash = *stack.hash.insert(StackHash::of(frames));
-            known.find(hash, frames, stack.end).inspect(|&id| self.rows.stack[stack.row] = id).is_none()
-        });
     }
 
     /// Serial: gets ids for the other stacks.
-    pub fn add_stacks(&mut self, stacks: &mut Stacks) {
-        for DraftStack { row, frames, end, hash } in self.stacks.drain(..) {
-            self.rows.stack[row] = match hash {
-                Some(hash) => stacks.intern_hashed(hash, &self.stack_frames[frames], end),
-                None => stacks.push(&self.stack_frames[frames], end),
-            };
+    pub fn intern_stacks(&mut self, stacks: &mut Stacks) {
+        for ((stack, frames), &hash) in with_frames(&self.stacks, &self.stack_frames).zip(&self.hashes) {
+            let id = &mut self.rows.stack[stack.row as usize];
+            if *id == StackId::default() {
+                *id = stacks.intern_hashed(hash, frames, stack.end);
+            }
         }
+    }
+
+    /// Serial: gives each stack an id of its own.
+    pub fn append_stacks(&mut self, stacks: &mut Stacks) {
+        let lengths = self.stacks.iter().map(|stack| (stack.length, stack.end));
+        let first = stacks.append(std::mem::take(&mut self.stack_frames), lengths);
+        self.stacks.iter().zip(first.0..).for_each(|(stack, id)| self.rows.stack[stack.row as usize] = StackId(id));
     }
 
     pub fn into_batch(self) -> Batch {
         Batch { samples: self.rows.finish(), ..self.batch }
     }
+}
+
+fn with_frames<'draft>(
+    stacks: &'draft [DraftStack],
+    mut frames: &'draft [FrameId],
+) -> impl Iterator<Item = (&'draft DraftStack, &'draft [FrameId])> {
+    stacks.iter().map(move |stack| (stack, frames.split_off(..stack.length as usize).unwrap_or_default()))
 }

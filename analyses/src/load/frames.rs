@@ -1,35 +1,29 @@
-//! Finds the id of each address, and adds the frames, mappings and binaries that are new.
+//! The table from addresses to frames, which adds the frames, mappings and binaries that are new.
 
 use std::hash::BuildHasher;
-use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
 use perfdig_parser::{CpuMode, Header};
-use perfdig_symbolizer::{self as symbolizer, BinaryKind, Machine, Space};
+use perfdig_symbolizer::{self as symbolizer, BinaryKind, FileOffset, Machine};
 
-use crate::profile::{Binary, BinaryId, Frame, FrameId, Id, Mapping, MappingId, Origin, Profile};
+use super::naming::{Found, Namer};
+use crate::needs::{Grain, Needs, Unnamed};
+use crate::profile::{Binary, BinaryId, Call, Frame, FrameId, Mapping, MappingId, Origin, Profile};
 
-/// Marks an id as a position in a draft's list of new frames.
-const NEW: u32 = 1 << 31;
-const UNMAPPED: u32 = u32::MAX;
-const CACHE_BITS: u32 = 15;
-/// Room for one draft's new frames, which spares their table most of its growing.
-const USUAL_NEW_FRAMES: usize = 1500;
-const REGION_BITS: u32 = 9;
-/// Addresses this close share a place in the cache of regions.
-const REGION_GRAIN_BITS: u32 = 19;
-const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+/// Stands for the machine's index of a mapping where an address is in none.
+pub(super) const UNMAPPED: u32 = u32::MAX;
 
-/// What tells frames apart. `mapping` is the machine's index.
+/// What tells addresses apart. `mapping` is the machine's index.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct FrameKey {
-    address: u64,
-    mapping: u32,
-    mode: CpuMode,
-    is_return_address: bool,
+    pub address: u64,
+    pub mapping: u32,
+    pub mode: CpuMode,
+    pub is_return_address: bool,
 }
 
 impl std::hash::Hash for FrameKey {
@@ -56,49 +50,131 @@ impl Known {
     }
 }
 
+/// How the addresses of one mapping become keys. The coarser the [`Grain`], the more of them get the same.
+#[derive(Clone, Copy)]
+pub(super) struct Keying {
+    /// The mapping that stands for it.
+    mapping: u32,
+    /// Applied in this order, these move an address to that mapping.
+    mask: u64,
+    shift: u64,
+}
+
+impl Keying {
+    #[inline]
+    pub fn key(self, address: u64, mode: CpuMode, is_return_address: bool) -> FrameKey {
+        let address = (address & self.mask).wrapping_add(self.shift);
+        FrameKey { address, mapping: self.mapping, mode, is_return_address }
+    }
+}
+
 /// The ids given out so far.
-#[derive(Default)]
 pub(super) struct FrameTable {
     /// A table for the addresses in no mapping, then one for each mapping. A short-lived process thus works on a few
     /// small tables that stay in the cache, and does not slow down the rest.
     frames: Vec<HashTable<Known>>,
     hasher: RandomState,
+    /// In the same order as `frames`.
+    keyings: Vec<Keying>,
+    grain: Grain,
+    wants_symbols: bool,
+    /// The first mapping of each stretch of a file.
+    first_placements: HashMap<(u32, FileOffset, u64), u32>,
     /// By the machine's indices, which also cover what no sample hit. The default id means not yet added.
     mappings: Vec<MappingId>,
     binaries: Vec<BinaryId>,
 }
 
 impl FrameTable {
-    pub fn add(&mut self, key: FrameKey, machine: &Machine, profile: &mut Profile) -> FrameId {
-        if let Some(frame) = self.get(&key) {
-            return frame;
+    pub fn new(needs: &Needs, unnamed: Unnamed) -> Self {
+        // Code with no name may then be shown by its address.
+        let grain = if needs.symbols && unnamed == Unnamed::Address { Grain::Address } else { needs.grain };
+        // Junk frame pointers give far more of these addresses than all the real code does.
+        let mask = if grain > Grain::Instruction { 1 << 63 } else { u64::MAX };
+        let (keyings, wants_symbols) = (vec![Keying { mapping: UNMAPPED, mask, shift: 0 }], needs.symbols);
+        let (hasher, first_placements, mappings, binaries) = Default::default();
+        let frames = vec![HashTable::new()];
+        Self { frames, hasher, keyings, grain, wants_symbols, first_placements, mappings, binaries }
+    }
+
+    /// Takes in the machine's new mappings. Must come before their addresses are looked for.
+    pub fn catch_up(&mut self, machine: &Machine) {
+        let mappings = machine.mappings();
+        for mapping in &mappings[self.keyings.len() - 1..] {
+            let (binary, start) = (&mapping.binary, mapping.addresses.start);
+            let mut first = mapping.index;
+            if self.grain > Grain::Address && matches!(binary.identity().kind, BinaryKind::File | BinaryKind::Vdso) {
+                let stretch = (binary.index(), mapping.file_offset, mapping.addresses.end - start);
+                first = *self.first_placements.entry(stretch).or_insert(first);
+            }
+            let first_start = mappings[first as usize].addresses.start;
+            self.keyings.push(if self.grain == Grain::Function && !self.wants_symbols {
+                Keying { mapping: first, mask: 0, shift: first_start }
+            } else {
+                Keying { mapping: first, mask: u64::MAX, shift: first_start.wrapping_sub(start) }
+            });
         }
-        let mapping = self.mapping(key.mapping, machine, profile);
+        self.frames.resize_with(self.keyings.len(), HashTable::new);
+        self.mappings.resize(mappings.len(), MappingId::default());
+        self.binaries.resize(machine.binaries().len(), BinaryId::default());
+    }
+
+    #[inline]
+    pub fn keying(&self, mapping: u32) -> Keying {
+        self.keyings[mapping.wrapping_add(1) as usize]
+    }
+
+    #[inline]
+    pub fn get(&self, key: &FrameKey) -> Option<FrameId> {
+        let table = &self.frames[key.mapping.wrapping_add(1) as usize];
+        table.find(self.hasher.hash_one(key.address), |known| known.is(key)).map(|known| known.frame)
+    }
+
+    /// Whether a binary of the machine has a frame yet.
+    pub fn has_binary(&self, index: u32) -> bool {
+        self.binaries[index as usize] != BinaryId::default()
+    }
+
+    /// The frame of `key`, at which `namer` found this.
+    #[inline]
+    pub fn add(
+        &mut self,
+        key: FrameKey,
+        found: Found,
+        machine: &Machine,
+        namer: &mut Namer,
+        profile: &mut Profile,
+    ) -> FrameId {
+        let mapping = self.mapping(key.mapping, machine, namer, profile);
+        let hash = |address: u64| self.hasher.hash_one(address);
+        let table = &mut self.frames[key.mapping.wrapping_add(1) as usize];
+        let entry = match table.entry(hash(key.address), |known| known.is(&key), |known| hash(known.address)) {
+            Entry::Occupied(known) => return known.get().frame,
+            Entry::Vacant(entry) => entry,
+        };
         let FrameKey { address, mode, is_return_address, .. } = key;
-        let frame = profile.frames.push(Frame { address, mapping, mode, is_return_address, ..Frame::default() });
-        self.frames.resize_with(machine.mappings().len() + 1, HashTable::new);
-        let (known, hash) =
-            (Known { address, frame, mode, is_return_address }, |address: u64| self.hasher.hash_one(address));
-        self.frames[key.mapping.wrapping_add(1) as usize]
-            .insert_unique(hash(address), known, |known| hash(known.address));
+        let frame = namer.frame(found, mapping, mode, profile, |function| Frame {
+            address,
+            mapping,
+            mode,
+            is_return_address,
+            call: Call { function, ..Call::default() },
+            function_offset: found.offset,
+            inlined: 0..0,
+        });
+        entry.insert(Known { address, frame, mode, is_return_address });
         frame
     }
 
     #[inline]
-    fn get(&self, key: &FrameKey) -> Option<FrameId> {
-        let table = self.frames.get(key.mapping.wrapping_add(1) as usize)?;
-        table.find(self.hasher.hash_one(key.address), |known| known.is(key)).map(|known| known.frame)
-    }
-
-    fn mapping(&mut self, index: u32, machine: &Machine, profile: &mut Profile) -> MappingId {
-        let Some(mapping) = machine.mappings().get(index as usize) else { return MappingId::default() };
-        self.mappings.resize(machine.mappings().len(), MappingId::default());
-        self.binaries.resize(machine.binaries().len(), BinaryId::default());
-        let (id, binary) = (&mut self.mappings[index as usize], &mut self.binaries[mapping.binary.index() as usize]);
-        if *binary == BinaryId::default() {
-            *binary = profile.binaries.push(describe(&mapping.binary, &profile.header));
-        }
+    fn mapping(&mut self, index: u32, machine: &Machine, namer: &mut Namer, profile: &mut Profile) -> MappingId {
+        let Some(id) = self.mappings.get_mut(index as usize) else { return MappingId::default() };
         if *id == MappingId::default() {
+            let mapping = &machine.mappings()[index as usize];
+            let binary = &mut self.binaries[mapping.binary.index() as usize];
+            if *binary == BinaryId::default() {
+                *binary = namer.add_binary(describe(&mapping.binary, &profile.header), profile);
+            }
             let (addresses, file_offset) = (mapping.addresses.clone(), mapping.file_offset.0);
             *id = profile.mappings.push(Mapping { binary: *binary, addresses, file_offset });
         }
@@ -120,137 +196,4 @@ fn describe(binary: &Arc<symbolizer::Binary>, header: &Header) -> Binary {
         && !header.features.build_ids.iter().any(|entry| entry.path == identity.path && entry.mode != CpuMode::User);
     let path = if goes_by_name { name.clone() } else { String::from_utf8_lossy(&identity.path).into_owned() };
     Binary { path, name, build_id: identity.build_id, origin, symbols: None, files: Some(binary.clone()) }
-}
-
-#[derive(Clone, Copy)]
-struct Slot {
-    address: u64,
-    /// The space's version, the mode and whether it is a return address.
-    tag: u32,
-    frame: FrameId,
-}
-
-/// One worker's latest answers, which spare most addresses the search of the maps and of the table.
-pub(super) struct FrameCache {
-    slots: Box<[Slot; 1 << CACHE_BITS]>,
-    /// The version of a space, a range in it, and the mapping there.
-    regions: [(u32, Range<u64>, u32); 1 << REGION_BITS],
-}
-
-impl Default for FrameCache {
-    fn default() -> Self {
-        let slots = vec![Slot { address: 0, tag: u32::MAX, frame: FrameId::default() }; 1 << CACHE_BITS];
-        let slots = slots.try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"));
-        Self { slots, regions: std::array::from_fn(|_| Default::default()) }
-    }
-}
-
-/// Finds frames for one draft. Those that the table lacks get ids that [`NewFrames::complete`] later replaces.
-pub(super) struct FrameFinder<'run> {
-    table: &'run FrameTable,
-    cache: &'run mut FrameCache,
-    new: HashMap<FrameKey, FrameId>,
-    new_keys: Vec<FrameKey>,
-}
-
-impl<'run> FrameFinder<'run> {
-    pub fn new(table: &'run FrameTable, cache: &'run mut FrameCache) -> Self {
-        Self {
-            table,
-            cache,
-            new: HashMap::with_capacity_and_hasher(USUAL_NEW_FRAMES, RandomState::default()),
-            new_keys: Vec::new(),
-        }
-    }
-
-    #[inline]
-    pub fn find(&mut self, space: Space<'_>, mode: CpuMode, address: u64, is_return_address: bool) -> FrameId {
-        let tag = space.version() << 4 | (mode as u32) << 1 | u32::from(is_return_address);
-        let index = ((address ^ u64::from(tag) << 20).wrapping_mul(SPREAD) >> (64 - CACHE_BITS)) as usize;
-        let slot = &self.cache.slots[index];
-        if slot.address == address && slot.tag == tag {
-            return slot.frame;
-        }
-        let frame = self.search(space, mode, address, is_return_address);
-        // Tags have room for 27 bits of version. Later spaces go without the cache.
-        if frame.0 & NEW == 0 && space.version() < 1 << 27 {
-            self.cache.slots[index] = Slot { address, tag, frame };
-        }
-        frame
-    }
-
-    /// Finds many sampled addresses. They are too varied for the cache, and in one short loop the processor can wait
-    /// for several places of the table at once.
-    pub fn find_sampled<'space>(
-        &mut self,
-        sampled: impl Iterator<Item = (Space<'space>, CpuMode, u64)>,
-    ) -> Vec<FrameId> {
-        let key = |(space, mode, address)| FrameKey {
-            address,
-            mapping: self.mapping(space, address),
-            mode,
-            is_return_address: false,
-        };
-        let keys: Vec<FrameKey> = sampled.map(key).collect();
-        let mut frames: Vec<FrameId> = keys.iter().map(|key| self.table.get(key).unwrap_or(FrameId(NEW))).collect();
-        frames
-            .iter_mut()
-            .zip(keys)
-            .filter(|(frame, _)| frame.0 == NEW)
-            .for_each(|(frame, key)| *frame = self.stand_in(key));
-        frames
-    }
-
-    fn search(&mut self, space: Space<'_>, mode: CpuMode, address: u64, is_return_address: bool) -> FrameId {
-        let key = FrameKey { address, mapping: self.mapping(space, address), mode, is_return_address };
-        self.table.get(&key).unwrap_or_else(|| self.stand_in(key))
-    }
-
-    fn stand_in(&mut self, key: FrameKey) -> FrameId {
-        *self.new.entry(key).or_insert_with(|| {
-            self.new_keys.push(key);
-            FrameId(NEW | (self.new_keys.len() - 1) as u32)
-        })
-    }
-
-    pub fn is_mapped(&mut self, space: Space<'_>, address: u64) -> bool {
-        self.mapping(space, address) != UNMAPPED
-    }
-
-    #[inline]
-    fn mapping(&mut self, space: Space<'_>, address: u64) -> u32 {
-        let slot = (address >> REGION_GRAIN_BITS ^ u64::from(space.version()) << 40).wrapping_mul(SPREAD)
-            >> (64 - REGION_BITS);
-        let (version, range, mapping) = &mut self.cache.regions[slot as usize];
-        if *version != space.version() || !range.contains(&address) {
-            let (found_range, found) = space.find_region(address);
-            (*version, *range, *mapping) = (space.version(), found_range, found.map_or(UNMAPPED, |found| found.index));
-        }
-        *mapping
-    }
-
-    pub fn finish(self) -> NewFrames {
-        NewFrames { keys: self.new_keys, ids: Vec::new() }
-    }
-}
-
-/// The frames of one draft that the table lacked, in the order of their first use.
-#[derive(Default)]
-pub(super) struct NewFrames {
-    keys: Vec<FrameKey>,
-    ids: Vec<FrameId>,
-}
-
-impl NewFrames {
-    pub fn add_to(&mut self, table: &mut FrameTable, machine: &Machine, profile: &mut Profile) {
-        self.ids = self.keys.iter().map(|&key| table.add(key, machine, profile)).collect();
-    }
-
-    /// Replaces a stand-in with the id that [`Self::add_to`] got for it.
-    #[inline]
-    pub fn complete(&self, frame: &mut FrameId) {
-        if frame.0 & NEW != 0 {
-            *frame = self.ids[FrameId(frame.0 & !NEW).index()];
-        }
-    }
 }

@@ -2,116 +2,77 @@
 
 use foldhash::HashMap;
 use perfdig_parser::{BuildId, CpuMode};
+use perfdig_symbolizer::debug_info::has_source_frames;
 use perfdig_symbolizer::unwind::function_extent;
-use perfdig_symbolizer::{self as symbolizer, Symbol, SymbolIndex};
+use perfdig_symbolizer::{self as symbolizer, Machine, Symbol, SymbolIndex};
 use rayon::prelude::*;
 
-use super::sources::SourceNamer;
-use crate::needs::{Needs, Unnamed};
-use crate::profile::{BinaryId, Frame, Function, FunctionId, FunctionKind, Id, Mapping, Profile};
+use super::frames::FrameKey;
+use crate::needs::{Grain, Needs, Unnamed};
+use crate::profile::{Binary, BinaryId, Frame, FrameId, Function, FunctionId, FunctionKind, Id, MappingId, Profile};
 
-/// Fewer lookups than this are not worth waking another thread for.
-const LOOKUPS_PER_TASK: usize = 512;
+/// Fewer names than this are not worth waking another thread for.
+const NAMES_PER_TASK: usize = 64;
 
 /// What tells the functions of one binary apart.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 enum Key {
+    #[default]
     Unknown,
     /// Code between an unwind table's bounds, by the file offset of its start.
     Unnamed(u64),
     Symbol(SymbolIndex),
 }
 
-#[derive(Clone, Copy)]
-struct Found {
+/// The function at an address.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Found {
     key: Key,
-    offset: u64,
+    /// How far the address is from its start.
+    pub offset: u32,
     size: u64,
 }
 
-pub(super) struct Namer {
+/// Looks addresses up. It needs no profile, so it can work on one run while the last is delivered.
+#[derive(Clone, Copy)]
+pub(super) struct Lookup {
     wants_symbols: bool,
     unnamed: Unnamed,
-    functions: HashMap<(BinaryId, Key), FunctionId>,
-    /// For each binary that has been loaded, the first with the same name and build. Their functions are shared, or
-    /// each container's copy of a library would have rows of its own.
-    originals: Vec<BinaryId>,
-    by_build: HashMap<(String, BuildId), BinaryId>,
-    sources: SourceNamer,
+    grain: Grain,
 }
 
-impl Namer {
+impl Lookup {
     pub fn new(needs: &Needs, unnamed: Unnamed) -> Self {
-        let functions = [((BinaryId::default(), Key::Unknown), FunctionId::default())].into_iter().collect();
-        Self {
-            wants_symbols: needs.symbols,
-            unnamed,
-            functions,
-            originals: vec![BinaryId::default()],
-            by_build: HashMap::default(),
-            sources: SourceNamer::new(needs),
-        }
+        Self { wants_symbols: needs.symbols, unnamed, grain: needs.grain }
     }
 
-    /// Names the frames from position `first` on.
-    pub fn name_frames(&mut self, profile: &mut Profile, first: usize) {
-        self.load_new_binaries(profile);
-        let frames = profile.frames.since(first).par_iter().with_min_len(LOOKUPS_PER_TASK);
-        let found: Vec<Found> = frames.map(|frame| self.look_up(profile, frame)).collect();
-        let mut new_functions = Vec::new();
-        for (frame, found) in profile.frames.since_mut(first).iter_mut().zip(found) {
-            let binary = self.originals[profile.mappings[frame.mapping].binary.index()];
-            frame.function_offset = found.offset as u32;
-            frame.call.function = *self.functions.entry((binary, found.key)).or_insert_with(|| {
-                new_functions.push((binary, found));
-                FunctionId::from_index(profile.functions.len() + new_functions.len() - 1)
-            });
-        }
-        let new_functions = new_functions.into_par_iter().with_min_len(LOOKUPS_PER_TASK / 8);
-        for function in new_functions.map(|(binary, found)| describe(profile, binary, found)).collect::<Vec<_>>() {
-            profile.functions.push(function);
-        }
-        self.sources.add_sources(profile, first);
+    /// Reads the files of `binaries` side by side. Lookups would have all threads wait for one after the other.
+    pub fn prepare(self, binaries: &[&symbolizer::Binary]) {
+        binaries.par_iter().with_max_len(1).filter(|_| self.wants_symbols).for_each(|binary| {
+            binary.load_symbols();
+            self.merges_addresses_in(binary);
+        });
     }
 
-    fn load_new_binaries(&mut self, profile: &mut Profile) {
-        if self.wants_symbols {
-            profile.binaries.since_mut(self.originals.len()).par_iter_mut().with_max_len(1).for_each(|binary| {
-                if let Some(files) = &binary.files {
-                    files.load_symbols();
-                    (binary.symbols, binary.build_id) = (Some(files.symbol_source()), files.build_id());
-                }
-            });
-        }
-        for (id, binary) in profile.binaries.entries().skip(self.originals.len()) {
-            let first =
-                binary.build_id.map_or(id, |build| *self.by_build.entry((binary.name.clone(), build)).or_insert(id));
-            let files = binary.files.as_ref().zip(profile.binaries[first].files.as_ref());
-            let is_copy = !self.wants_symbols || files.is_some_and(|(own, first)| own.shares_symbols_with(first));
-            self.originals.push(if is_copy { first } else { id });
-        }
+    fn merges_addresses_in(self, binary: &symbolizer::Binary) -> bool {
+        self.grain == Grain::Function || (self.grain == Grain::Line && !has_source_frames(binary))
     }
 
-    fn look_up(&self, profile: &Profile, frame: &Frame) -> Found {
-        let unknown = Found { key: Key::Unknown, offset: 0, size: 0 };
-        let mapping = &profile.mappings[frame.mapping];
-        let Some(binary) = profile.binaries[mapping.binary].files.as_ref().filter(|_| self.wants_symbols) else {
-            return unknown;
+    #[inline]
+    pub fn find(self, frame: &FrameKey, machine: &Machine) -> Found {
+        let Some(mapping) = machine.mappings().get(frame.mapping as usize).filter(|_| self.wants_symbols) else {
+            return Found::default();
         };
-        if let Some(Symbol { index, offset, size }) = symbol_at(binary, mapping, frame) {
-            return Found { key: Key::Symbol(index), offset, size };
+        if let Some(Symbol { index, offset, size }) = symbol_at(mapping, frame) {
+            return Found { key: Key::Symbol(index), offset: offset as u32, size };
         }
-        let place = mapping.place(frame.lookup_address());
-        let extent = (self.unnamed == Unnamed::Function).then(|| function_extent(binary, place)).flatten();
-        extent.map_or(unknown, |(offset, size)| Found {
+        let place = mapping.place(frame.address.wrapping_sub(frame.is_return_address.into()));
+        let extent = (self.unnamed == Unnamed::Function).then(|| function_extent(&mapping.binary, place)).flatten();
+        extent.map_or_else(Found::default, |(offset, size)| Found {
             key: Key::Unnamed(place.offset.0.wrapping_sub(offset)),
-            offset: offset + u64::from(frame.is_return_address),
+            offset: (offset as u32).wrapping_add(frame.is_return_address.into()),
             size,
         })
-    }
-
-    pub fn corrupt_debug_information(&self, profile: &Profile) -> Vec<String> {
-        self.sources.failures(profile)
     }
 }
 
@@ -119,14 +80,106 @@ impl Namer {
 ///
 /// In the kernel, though, a chain also holds the exact address that an interrupt hit, unmarked. One that is a
 /// function's first instruction is taken for that.
-fn symbol_at(binary: &symbolizer::Binary, mapping: &Mapping, frame: &Frame) -> Option<Symbol> {
-    let here = binary.symbol(mapping.place(frame.address));
+fn symbol_at(mapping: &symbolizer::Mapping, frame: &FrameKey) -> Option<Symbol> {
+    let here = mapping.binary.symbol(mapping.place(frame.address));
     let is_kernel = matches!(frame.mode, CpuMode::Kernel | CpuMode::GuestKernel);
     if !frame.is_return_address || here.is_some_and(|symbol| symbol.offset > 0 || is_kernel) {
         return here;
     }
-    let before = binary.symbol(mapping.place(frame.lookup_address()));
+    let before = mapping.binary.symbol(mapping.place(frame.address.wrapping_sub(1)));
     before.map(|symbol| Symbol { offset: symbol.offset + 1, ..symbol }).or(here)
+}
+
+/// What holds for all the code of one binary.
+#[derive(Clone, Copy, Default)]
+struct Treatment {
+    /// The first binary with the same name and build. Their functions are shared, or each container's copy of a
+    /// library would have rows of its own.
+    original: BinaryId,
+    /// Whether one frame can stand for all of a function.
+    merges_addresses: bool,
+}
+
+/// A function's id, and the frame that stands for all of it, if one does.
+#[derive(Clone, Copy)]
+struct Named {
+    function: FunctionId,
+    whole: Option<FrameId>,
+}
+
+/// Adds binaries, functions and frames to the profile.
+pub(super) struct Namer {
+    lookup: Lookup,
+    treatments: Vec<Treatment>,
+    by_build: HashMap<(String, BuildId), BinaryId>,
+    functions: HashMap<(BinaryId, Key), FunctionId>,
+    /// A short cut to `functions`, by all that sets the frames of one function apart whatever the grain.
+    named: HashMap<(BinaryId, Key, CpuMode), Named>,
+    /// Functions that have an id and no row yet.
+    undescribed: Vec<(BinaryId, Found)>,
+}
+
+impl Namer {
+    pub fn new(lookup: Lookup) -> Self {
+        let functions = [((BinaryId::default(), Key::Unknown), FunctionId::default())].into_iter().collect();
+        let (by_build, named, undescribed) = Default::default();
+        Self { lookup, treatments: vec![Treatment::default()], by_build, functions, named, undescribed }
+    }
+
+    pub fn add_binary(&mut self, mut binary: Binary, profile: &mut Profile) -> BinaryId {
+        let files = binary.files.clone().filter(|_| self.lookup.wants_symbols);
+        if let Some(files) = &files {
+            (binary.symbols, binary.build_id) = (Some(files.symbol_source()), files.build_id());
+        }
+        let build = binary.build_id.map(|build| (binary.name.clone(), build));
+        let id = profile.binaries.push(binary);
+        let first = build.map_or(id, |build| *self.by_build.entry(build).or_insert(id));
+        let both = files.as_ref().zip(profile.binaries[first].files.as_ref());
+        let is_copy = both.is_none_or(|(own, first)| own.shares_symbols_with(first));
+        let merges_addresses = files.is_some_and(|files| self.lookup.merges_addresses_in(&files));
+        self.treatments.push(Treatment { original: if is_copy { first } else { id }, merges_addresses });
+        id
+    }
+
+    /// The frame for a new address at which this was found: the one that stands for its function, or else `new`.
+    #[inline]
+    pub fn frame(
+        &mut self,
+        found: Found,
+        mapping: MappingId,
+        mode: CpuMode,
+        profile: &mut Profile,
+        new: impl FnOnce(FunctionId) -> Frame,
+    ) -> FrameId {
+        let binary = profile.mappings[mapping].binary;
+        let Treatment { original, merges_addresses } = self.treatments[binary.index()];
+        let named = self.named.entry((binary, found.key, mode)).or_insert_with(|| {
+            let function = *self.functions.entry((original, found.key)).or_insert_with(|| {
+                self.undescribed.push((original, found));
+                FunctionId::from_index(profile.functions.len() + self.undescribed.len() - 1)
+            });
+            Named { function, whole: None }
+        });
+        named.whole.unwrap_or_else(|| {
+            let frame = profile.frames.push(new(named.function));
+            let is_one_thing = || match found.key {
+                Key::Unknown => self.lookup.unnamed == Unnamed::Function,
+                Key::Unnamed(_) => true,
+                // Reports give each place in a variable a row of its own.
+                Key::Symbol(index) => profile.binaries[binary].files.as_ref().is_some_and(|it| !it.is_data(index)),
+            };
+            named.whole = (merges_addresses && is_one_thing()).then_some(frame);
+            frame
+        })
+    }
+
+    /// Adds the rows of the functions that [`Self::frame`] gave ids to.
+    pub fn describe_functions(&mut self, profile: &mut Profile) {
+        let new = self.undescribed.par_drain(..).with_min_len(NAMES_PER_TASK);
+        for function in new.map(|(binary, found)| describe(profile, binary, found)).collect::<Vec<_>>() {
+            profile.functions.push(function);
+        }
+    }
 }
 
 fn describe(profile: &Profile, id: BinaryId, found: Found) -> Function {

@@ -8,7 +8,7 @@ use perfdig_symbolizer::{Machine, Snapshot};
 
 use super::threads::{Running, Threads};
 use crate::needs::Needs;
-use crate::profile::{EventId, Id, Profile, SideEvent};
+use crate::profile::{EventId, EventTotals, Id, Profile, SideEvent};
 
 /// Bounds on the work that one thread takes at a time.
 const SHARE_RECORDS: usize = 4096;
@@ -51,6 +51,10 @@ pub(super) struct Replay {
     pub machine: Machine,
     pub unreadable_records: u64,
     threads: Threads,
+    /// Those that the profile does not have yet.
+    cgroups: Vec<(u64, String)>,
+    /// Only the counts of what was lost or rejected are filled in.
+    losses: Vec<EventTotals>,
     wanted_side: Vec<RecordKind>,
     /// The last value of each counter, by its id and, where threads inherit it, the thread.
     counters: HashMap<(u64, i32), u64>,
@@ -61,23 +65,35 @@ pub(super) struct Replay {
 
 impl Replay {
     pub fn new(machine: Machine, needs: &Needs) -> Self {
-        let (threads, counters, generation) = Default::default();
-        let recent = [None; RECENT_THREADS];
-        Self { machine, unreadable_records: 0, threads, wanted_side: needs.side.clone(), counters, recent, generation }
+        let (threads, cgroups, losses, counters, generation) = Default::default();
+        let (wanted_side, recent) = (needs.side.clone(), [None; RECENT_THREADS]);
+        Self { machine, unreadable_records: 0, threads, cgroups, losses, wanted_side, counters, recent, generation }
     }
 
-    pub fn run(&mut self, run: &Run, profile: &mut Profile) -> Vec<Share> {
+    /// Brings the profile up to the last record. Replaying leaves it alone, so that it can be in use meanwhile.
+    pub fn update(&mut self, profile: &mut Profile) {
+        self.threads.update(profile);
+        self.machine.update_kernel_maps(&mut profile.kernel_maps);
+        profile.cgroups.extend(self.cgroups.drain(..));
+        for (totals, losses) in profile.totals.events.iter_mut().zip(&self.losses) {
+            (totals.lost_records, totals.lost_samples) = (losses.lost_records, losses.lost_samples);
+            totals.rejected_samples = losses.rejected_samples;
+        }
+    }
+
+    pub fn run(&mut self, run: &Run) -> Vec<Share> {
         self.machine.forget_snapshots();
         self.generation += 1;
         let header = &**run.header();
+        self.losses.resize(header.events.len(), EventTotals::default());
         let (mut shares, mut share) = (Vec::new(), Share::default());
         for (index, record) in run.records().enumerate() {
             self.generation += u64::from(self.machine.advance_to(record.time.unwrap_or(0)));
             if record.kind == RecordKind::SAMPLE {
-                self.sample(index as u32, &record, header, profile, &mut share.samples);
+                self.sample(index as u32, &record, header, &mut share.samples);
             } else {
                 self.generation += 1;
-                self.side(&record, header, profile, &mut share);
+                self.side(&record, header, &mut share);
             }
             share.bytes += record.body.len();
             if share.samples.len() + share.side.len() >= SHARE_RECORDS || share.bytes >= SHARE_BYTES {
@@ -91,15 +107,8 @@ impl Replay {
     }
 
     #[inline]
-    fn sample(
-        &mut self,
-        index: u32,
-        record: &Record<'_>,
-        header: &Header,
-        profile: &mut Profile,
-        out: &mut Vec<Pending>,
-    ) {
-        let context = self.context(record, profile);
+    fn sample(&mut self, index: u32, record: &Record<'_>, header: &Header, out: &mut Vec<Pending>) {
+        let context = self.context(record);
         let pending = |event, period| Pending { record: index, event: EventId::from_index(event), context, period };
         let event = &header.events[record.event];
         if !event.attr.samples(SampleFormat::READ) {
@@ -121,7 +130,7 @@ impl Replay {
     }
 
     #[inline]
-    fn context(&mut self, record: &Record<'_>, profile: &mut Profile) -> Context {
+    fn context(&mut self, record: &Record<'_>) -> Context {
         let who = (record.pid, record.tid, record.mode().is_guest());
         let slot = &mut self.recent[record.tid as usize % RECENT_THREADS];
         if let Some((generation, known, context)) = *slot
@@ -130,7 +139,7 @@ impl Replay {
             return context;
         }
         let context = Context {
-            running: self.threads.find(record.pid, record.tid, profile),
+            running: self.threads.find(record.pid, record.tid),
             user: self.machine.snapshot(CpuMode::User, record.pid),
             kernel: self.machine.snapshot(if who.2 { CpuMode::GuestKernel } else { CpuMode::Kernel }, record.pid),
         };
@@ -138,14 +147,14 @@ impl Replay {
         context
     }
 
-    fn side(&mut self, record: &Record<'_>, header: &Header, profile: &mut Profile, share: &mut Share) {
+    fn side(&mut self, record: &Record<'_>, header: &Header, share: &mut Share) {
         let Ok(side) = record.side(header.endian) else {
             self.unreadable_records += 1;
             return;
         };
-        let (pid, tid) = self.apply(side, record, header, profile).unwrap_or((record.pid, record.tid));
+        let (pid, tid) = self.apply(side, record, header).unwrap_or((record.pid, record.tid));
         if self.wanted_side.contains(&record.kind) {
-            let Running { thread, name } = self.threads.find(pid, tid, profile);
+            let Running { thread, name } = self.threads.find(pid, tid);
             share.side.push(SideEvent {
                 position: share.samples.len() as u32,
                 kind: record.kind,
@@ -162,34 +171,26 @@ impl Replay {
     }
 
     /// Returns the pid and tid that the record is about, if its body names them.
-    fn apply(
-        &mut self,
-        side: SideRecord<'_>,
-        record: &Record<'_>,
-        header: &Header,
-        profile: &mut Profile,
-    ) -> Option<(i32, i32)> {
+    fn apply(&mut self, side: SideRecord<'_>, record: &Record<'_>, header: &Header) -> Option<(i32, i32)> {
         let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
-        let totals = &mut profile.totals.events[record.event];
+        let totals = &mut self.losses[record.event];
         match side {
             SideRecord::Mmap(map) => {
                 self.machine.map(&map, header);
                 return (map.pid != -1).then_some((map.pid, map.tid));
             }
             SideRecord::Comm { pid, tid, name, .. } => {
-                self.threads.rename(pid, tid, name, profile);
+                self.threads.rename(pid, tid, name);
                 return Some((pid, tid));
             }
             SideRecord::Fork { task, was_running } => {
-                self.threads.fork(&task, profile);
+                self.threads.fork(&task);
                 self.machine.fork(&task, was_running);
                 return Some((task.pid, task.tid));
             }
             SideRecord::Exit(task) => return Some((task.pid, task.tid)),
             SideRecord::Ksymbol(symbol) => self.machine.kernel_symbol(&symbol),
-            SideRecord::Cgroup { id, path } => {
-                profile.cgroups.insert(id, String::from_utf8_lossy(path).into_owned());
-            }
+            SideRecord::Cgroup { id, path } => self.cgroups.push((id, String::from_utf8_lossy(path).into_owned())),
             SideRecord::Lost { records, .. } => add(&mut totals.lost_records, records),
             SideRecord::LostSamples { samples, filtered: true } => add(&mut totals.rejected_samples, samples),
             SideRecord::LostSamples { samples, filtered: false } => add(&mut totals.lost_samples, samples),

@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use perfdig_symbolizer::debug_info::{SourceDetail, SourceFrame, source_frames};
+use perfdig_symbolizer::debug_info::{SourceDetail, SourceFrame, has_source_frames, source_frames};
 use perfdig_symbolizer::{FileOffset, Place};
 use rayon::prelude::*;
 
 use crate::needs::Needs;
-use crate::profile::{BinaryId, Call, FileId, Frame, Function, FunctionId, FunctionKind, Profile};
+use crate::profile::{BinaryId, Call, FileId, Frame, FrameId, Function, FunctionId, FunctionKind, Id, Profile};
 
 /// An instruction of a binary, wherever processes place it.
 type Instruction = (BinaryId, FileOffset);
@@ -26,6 +26,8 @@ struct Source {
 #[derive(Default)]
 pub(super) struct SourceNamer {
     detail: SourceDetail,
+    /// By binary.
+    has_sources: Vec<bool>,
     known: HashMap<Instruction, Source>,
     files: HashMap<Arc<str>, FileId>,
     inlined_functions: HashMap<(FunctionId, Arc<str>), FunctionId>,
@@ -49,18 +51,21 @@ impl SourceNamer {
             return;
         }
         let mut wanted: BTreeMap<BinaryId, (Vec<Place>, Vec<FunctionId>)> = BTreeMap::new();
+        let new_binaries = profile.binaries.since(self.has_sources.len()).par_iter().with_max_len(1);
+        self.has_sources.par_extend(new_binaries.map(|binary| binary.files.as_deref().is_some_and(has_source_frames)));
         let mut instructions = Vec::new();
-        for frame in profile.frames.since(first) {
-            let (binary, place) = locate(profile, frame);
-            instructions.push((binary, place.offset));
-            if binary != BinaryId::default() {
-                self.known.entry((binary, place.offset)).or_insert_with(|| {
-                    let (places, hosts) = wanted.entry(binary).or_default();
-                    places.push(place);
-                    hosts.push(frame.call.function);
-                    Source::default()
-                });
+        for (position, frame) in profile.frames.since(first).iter().enumerate() {
+            if !self.has_sources[profile.mappings[frame.mapping].binary.index()] {
+                continue;
             }
+            let (binary, place) = locate(profile, frame);
+            instructions.push((FrameId::from_index(first + position), (binary, place.offset)));
+            self.known.entry((binary, place.offset)).or_insert_with(|| {
+                let (places, hosts) = wanted.entry(binary).or_default();
+                places.push(place);
+                hosts.push(frame.call.function);
+                Source::default()
+            });
         }
         let read = |(&binary, (places, _)): (&BinaryId, &(Vec<Place>, _))| {
             let files = profile.binaries[binary].files.as_ref();
@@ -73,8 +78,8 @@ impl SourceNamer {
                 self.known.insert((binary, place.offset), source);
             }
         }
-        for (frame, instruction) in profile.frames.since_mut(first).iter_mut().zip(instructions) {
-            let source = self.known.get(&instruction).cloned().unwrap_or_default();
+        for (frame, instruction) in instructions {
+            let (frame, source) = (&mut profile.frames[frame], self.known[&instruction].clone());
             (frame.call.file, frame.call.line, frame.inlined) = (source.file, source.line, source.inlined);
         }
     }

@@ -33,6 +33,8 @@ macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(bytemuck::Pod, bytemuck::Zeroable)]
+        #[repr(transparent)]
         pub struct $name(pub u32);
 
         impl_id!($name);
@@ -89,10 +91,6 @@ impl<I: Id, T> Dictionary<I, T> {
     /// The rows from position `start` on: those added since the table had that length.
     pub fn since(&self, start: usize) -> &[T] {
         &self.rows[start..]
-    }
-
-    pub(crate) fn since_mut(&mut self, start: usize) -> &mut [T] {
-        &mut self.rows[start..]
     }
 }
 

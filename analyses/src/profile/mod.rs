@@ -20,7 +20,7 @@ pub use rows::{Binary, Call, Frame, Function, FunctionKind, Mapping, Origin, Thr
 pub(crate) use samples::SampleColumns;
 pub use samples::{Sample, Samples};
 pub(crate) use stacks::StackHash;
-pub use stacks::Stacks;
+pub use stacks::{Frames, Stacks};
 pub use totals::{Cost, EventTotals, Totals};
 
 /// The frame under which pictures and exports gather stacks whose callers are known to be missing.
@@ -143,12 +143,16 @@ impl Profile {
     /// cost agrees with the report's even if there is no stack or, with precise events, it starts elsewhere.
     #[inline]
     pub fn path(&self, frame: FrameId, stack: StackId) -> impl DoubleEndedIterator<Item = FrameId> + Clone + '_ {
-        let is_leaf = |other: &FrameId| self.frames[*other].call.function == self.frames[frame].call.function;
-        let callers = match self.stacks.frames(stack) {
-            [first, callers @ ..] if *first == frame || is_leaf(first) => callers,
-            all => all,
-        };
-        [frame].into_iter().chain(callers.iter().copied())
+        [frame].into_iter().chain(self.callers(frame, stack).iter())
+    }
+
+    /// [`Self::path`] without its first frame.
+    #[inline]
+    pub fn callers(&self, frame: FrameId, stack: StackId) -> Frames<'_> {
+        let function = |frame: FrameId| self.frames[frame].call.function;
+        let frames = self.stacks.frames(stack);
+        let is_leaf = frames.get(0).is_some_and(|first| first == frame || function(first) == function(frame));
+        if is_leaf { frames.callers() } else { frames }
     }
 
     /// A function's name in pictures and exports, where unknown code goes by its binary: `[libc.so.6]`.

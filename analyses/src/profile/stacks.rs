@@ -1,61 +1,66 @@
 //! The table of stacks.
 //!
-//! A stack is a flat list of frames, found by one hash of the whole list. A trie of (parent, frame) nodes takes as
-//! much memory and a cache miss for each frame, where this takes two for each sample.
+//! Deep stacks differ near the leaf and repeat towards the root. So a stack that is kept is a few frames of its own,
+//! followed by the numbers of blocks of frames, which all stacks share. That takes a fifth of the room of flat lists.
+//! A trie of (parent, frame) nodes is no smaller, and costs a cache miss for each frame.
 
 use std::hash::BuildHasher;
 
+use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use perfdig_symbolizer::unwind::StackEnd;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::ids::{FrameId, Id, StackId};
 
-/// Frames are stored in pages that never move, so growing takes no second copy.
-const PAGE_FRAMES: usize = 1 << 20;
+/// Pages never move, so growing takes no second copy.
+const PAGE_WORDS: usize = 1 << 18;
+const BLOCK_FRAMES: usize = 8;
+
+type Block = [FrameId; BLOCK_FRAMES];
 
 #[derive(Clone, Copy)]
 struct Row {
     page: u32,
     start: u32,
-    length: u32,
+    own_frames: u32,
+    blocks: u16,
     end: StackEnd,
 }
 
 /// Lists of frames, leaf first, each with the reason why it ends.
 #[derive(Clone)]
 pub struct Stacks {
+    /// Each stack's own frames, then the numbers of its blocks.
     pages: Vec<Vec<FrameId>>,
     rows: Vec<Row>,
-    /// Each interned stack's id, with the hash that places it.
-    index: HashTable<(StackId, u32)>,
+    index: HashTable<(StackHash, StackId)>,
+    blocks: Vec<Block>,
+    block_index: HashTable<u32>,
 }
 
-/// The hash of a stack. Computing it needs no table, so workers do it.
-#[derive(Clone, Copy)]
-pub struct StackHash(u32);
+/// What tells stacks apart, which spares each lookup a walk through the stored one. Among a billion stacks, the odds
+/// that two share these 96 bits are under one in a hundred billion. Computing it needs no table, so workers do it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct StackHash([u32; 3]);
 
 impl StackHash {
-    /// The hash of `frames`.
     #[inline]
-    pub fn of(frames: &[FrameId]) -> Self {
-        let (quads, rest) = frames.as_chunks::<4>();
-        let mut hasher = foldhash::fast::FixedState::default().build_hasher();
-        for quad in quads {
-            std::hash::Hasher::write_u128(&mut hasher, quad.iter().fold(0, |bits, id| bits << 32 | u128::from(id.0)));
-        }
-        std::hash::Hash::hash(rest, &mut hasher);
-        Self((std::hash::Hasher::finish(&hasher) >> 16) as u32)
+    pub fn of(frames: &[FrameId], end: StackEnd) -> Self {
+        let hash = xxh3_128(bytemuck::cast_slice(frames));
+        Self([hash as u32 ^ end as u32, (hash >> 32) as u32, (hash >> 64) as u32])
     }
 
-    /// The table takes its bucket from the low bits and its tag from the top ones.
-    fn spread(self) -> u64 {
-        u64::from(self.0).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    #[inline]
+    fn place(self) -> u64 {
+        u64::from(self.0[1]) << 32 | u64::from(self.0[0])
     }
 }
 
 impl Default for Stacks {
     fn default() -> Self {
-        let mut stacks = Self { pages: vec![Vec::new()], rows: Vec::new(), index: HashTable::new() };
+        let (pages, rows, index, blocks, block_index) = Default::default();
+        let mut stacks = Self { pages, rows, index, blocks, block_index };
         stacks.intern(&[], StackEnd::Recorded);
         stacks
     }
@@ -69,9 +74,10 @@ impl Stacks {
 
     /// The frames of a stack, leaf first.
     #[inline]
-    pub fn frames(&self, stack: StackId) -> &[FrameId] {
-        let row = self.rows[stack.index()];
-        &self.pages[row.page as usize][row.start as usize..][..row.length as usize]
+    pub fn frames(&self, stack: StackId) -> Frames<'_> {
+        let Row { page, start, own_frames, blocks, .. } = self.rows[stack.index()];
+        let words = &self.pages[page as usize][start as usize..][..own_frames as usize + usize::from(blocks)];
+        Frames { words, own_frames, stacks: self }
     }
 
     /// Why a stack goes no further.
@@ -82,37 +88,162 @@ impl Stacks {
 
     /// The id of this stack, which is added if it is new.
     pub fn intern(&mut self, frames: &[FrameId], end: StackEnd) -> StackId {
-        self.intern_hashed(StackHash::of(frames), frames, end)
+        self.intern_hashed(StackHash::of(frames, end), frames, end)
     }
 
     #[inline]
-    pub(crate) fn find(&self, hash: StackHash, frames: &[FrameId], end: StackEnd) -> Option<StackId> {
-        let is_same =
-            |&(id, other): &(StackId, u32)| other == hash.0 && self.end(id) == end && self.frames(id) == frames;
-        self.index.find(hash.spread(), is_same).map(|&(id, _)| id)
+    pub(crate) fn find(&self, hash: StackHash) -> Option<StackId> {
+        self.index.find(hash.place(), |&(other, _)| other == hash).map(|&(_, id)| id)
     }
 
+    #[inline]
     pub(crate) fn intern_hashed(&mut self, hash: StackHash, frames: &[FrameId], end: StackEnd) -> StackId {
-        self.find(hash, frames, end).unwrap_or_else(|| {
-            let id = self.push(frames, end);
-            self.index.insert_unique(hash.spread(), (id, hash.0), |&(_, hash)| StackHash(hash).spread());
+        self.find(hash).unwrap_or_else(|| {
+            let id = self.push_in_blocks(frames, end);
+            self.index.insert_unique(hash.place(), (hash, id), |(hash, _)| hash.place());
             id
         })
     }
 
-    /// Adds a stack without looking for its equal, and without making it one that [`Self::intern`] finds.
-    pub fn push(&mut self, frames: &[FrameId], end: StackEnd) -> StackId {
-        if self.pages.last().is_none_or(|page| page.len() + frames.len() > PAGE_FRAMES) {
-            self.pages.push(Vec::with_capacity(PAGE_FRAMES));
+    fn push_in_blocks(&mut self, frames: &[FrameId], end: StackEnd) -> StackId {
+        // Blocks are counted from the root, where stacks agree. The leaf is always a stack's own.
+        let count = (frames.len().saturating_sub(1) / BLOCK_FRAMES).min(u16::MAX.into());
+        let (own, shared) = frames.split_at(frames.len() - count * BLOCK_FRAMES);
+        if self.pages.last().is_none_or(|page| page.len() + own.len() + count > page.capacity()) {
+            // Many tables stay small, and fresh memory is not free.
+            let room = (16 * self.rows.len()).min(PAGE_WORDS);
+            self.pages.push(Vec::with_capacity(room.max(own.len() + count)));
         }
-        let page = self.pages.len() - 1;
-        self.rows.push(Row {
-            page: page as u32,
-            start: self.pages[page].len() as u32,
-            length: frames.len() as u32,
-            end,
-        });
-        self.pages[page].extend_from_slice(frames);
-        StackId::from_index(self.rows.len() - 1)
+        let Self { pages, rows, blocks, block_index, .. } = self;
+        let last = pages.len() - 1;
+        let (page, start) = (last as u32, pages[last].len() as u32);
+        rows.push(Row { page, start, own_frames: own.len() as u32, blocks: count as u16, end });
+        pages[last].extend_from_slice(own);
+        pages[last].extend(shared.as_chunks().0.iter().map(|block| intern_block(blocks, block_index, block)));
+        StackId::from_index(rows.len() - 1)
+    }
+
+    /// Adds the stacks that lie one after the other in `frames`, without a copy and without looking for their equals.
+    /// Each is given by its length. Their ids follow each other, from the one returned.
+    pub(crate) fn append(&mut self, frames: Vec<FrameId>, stacks: impl Iterator<Item = (u32, StackEnd)>) -> StackId {
+        let (first, page, mut next) = (StackId::from_index(self.rows.len()), self.pages.len() as u32, 0);
+        self.pages.push(frames);
+        self.rows.extend(stacks.map(|(own_frames, end)| {
+            next += own_frames;
+            Row { page, start: next - own_frames, own_frames, blocks: 0, end }
+        }));
+        first
+    }
+}
+
+/// The number of a block, in the type of the words that it is stored among.
+#[inline]
+fn intern_block(blocks: &mut Vec<Block>, index: &mut HashTable<u32>, block: &Block) -> FrameId {
+    let hash = |block: &Block| FixedState::default().hash_one(bytemuck::cast::<Block, [u128; 2]>(*block));
+    let is_same = |&known: &u32| blocks[known as usize] == *block;
+    let entry = index.entry(hash(block), is_same, |&known| hash(&blocks[known as usize]));
+    let add = || {
+        blocks.push(*block);
+        blocks.len() as u32 - 1
+    };
+    FrameId(*entry.or_insert_with(add).get())
+}
+
+/// The frames of one stack, leaf first.
+#[derive(Clone, Copy)]
+pub struct Frames<'stacks> {
+    words: &'stacks [FrameId],
+    own_frames: u32,
+    stacks: &'stacks Stacks,
+}
+
+impl<'stacks> Frames<'stacks> {
+    #[inline]
+    fn parts(self) -> (&'stacks [FrameId], &'stacks [FrameId]) {
+        self.words.split_at(self.own_frames as usize)
+    }
+
+    /// How many there are.
+    #[inline]
+    pub fn len(self) -> usize {
+        let (own, blocks) = self.parts();
+        own.len() + blocks.len() * BLOCK_FRAMES
+    }
+
+    /// Whether there are none.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// The frame that is `depth` calls above the first.
+    #[inline]
+    pub fn get(self, depth: usize) -> Option<FrameId> {
+        let (own, blocks) = self.parts();
+        let Some(rest) = depth.checked_sub(own.len()) else { return Some(own[depth]) };
+        Some(self.stacks.blocks[blocks.get(rest / BLOCK_FRAMES)?.index()][rest % BLOCK_FRAMES])
+    }
+
+    /// The frames in stretches, which are quicker to go through than single ones.
+    #[inline]
+    pub fn slices(self) -> impl DoubleEndedIterator<Item = &'stacks [FrameId]> + Clone {
+        let (own, blocks) = self.parts();
+        [own].into_iter().chain(blocks.iter().map(move |block| &self.stacks.blocks[block.index()][..]))
+    }
+
+    /// The frames.
+    #[inline]
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = FrameId> + Clone + 'stacks {
+        self.slices().flatten().copied()
+    }
+
+    /// The frames as one slice. They are copied to `room` if they are not stored as one.
+    #[inline]
+    pub fn joined<'room>(self, room: &'room mut Vec<FrameId>) -> &'room [FrameId]
+    where
+        'stacks: 'room,
+    {
+        if self.words.len() == self.own_frames as usize {
+            return self.words;
+        }
+        room.clear();
+        self.slices().for_each(|frames| room.extend_from_slice(frames));
+        room
+    }
+
+    /// All but the first frame of a whole stack that has one.
+    #[inline]
+    pub(super) fn callers(self) -> Self {
+        Self { words: &self.words[1..], own_frames: self.own_frames - 1, ..self }
+    }
+
+    /// Both, without some of the frames that they share at the root. It takes one comparison for each block.
+    #[inline]
+    pub(crate) fn without_shared_blocks(self, other: Self) -> (Self, Self) {
+        let (ours, theirs) = (self.parts().1.iter().rev(), other.parts().1.iter().rev());
+        let shared = ours.zip(theirs).take_while(|(ours, theirs)| ours == theirs).count();
+        let shorten = |frames: Self| Self { words: &frames.words[..frames.words.len() - shared], ..frames };
+        (shorten(self), shorten(other))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stacks_of_any_depth_come_back_and_are_stored_once() {
+        let (mut random, mut stacks) = (fastrand::Rng::with_seed(3), Stacks::default());
+        let depths = (0..2000).map(|index| index % 40).chain([PAGE_WORDS, BLOCK_FRAMES << 16, 9 << 16, 5]);
+        let lists: Vec<Vec<FrameId>> = depths.map(|n| (0..n).map(|_| FrameId(random.u32(..2))).collect()).collect();
+        let ids: Vec<StackId> = lists.iter().map(|frames| stacks.intern(frames, StackEnd::Root)).collect();
+        for (frames, &id) in lists.iter().zip(&ids) {
+            assert_eq!(stacks.intern(frames, StackEnd::Root), id);
+            assert_ne!(stacks.intern(frames, StackEnd::Corrupt), id);
+            let stored = stacks.frames(id);
+            assert_eq!((stored.len(), stored.joined(&mut Vec::new())), (frames.len(), &frames[..]));
+            assert!(stored.iter().rev().eq(frames.iter().rev().copied()));
+            assert!((0..=frames.len()).all(|depth| stored.get(depth) == frames.get(depth).copied()));
+        }
     }
 }

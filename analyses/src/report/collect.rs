@@ -16,6 +16,7 @@ use super::sites::{SiteId, Sites};
 use super::steps::{Steps, used_frames};
 use crate::error::Error;
 use crate::input::Input;
+use crate::needs::Needs;
 use crate::profile::{Batch, Cost, EventId, NameId, Profile, StackId, ThreadId};
 
 /// Samples that no row or call graph tells apart.
@@ -82,10 +83,11 @@ impl Sums {
     fn add_batch(&mut self, tables: &Tables<'_>, profile: &Profile, batch: &Batch, mut running: Running) {
         let plan = tables.plan;
         let sites: Vec<SiteId> = batch.samples.frames().map(|frame| tables.sites.of_frame(frame)).collect();
+        let mut room = Vec::new();
         for ((index, sample), site) in batch.samples.iter().enumerate().zip(sites) {
             let (mut frames, mut path) = (&[][..], PathId::default());
             if sample.stack != StackId::default() {
-                frames = used_frames(profile, plan, profile.stacks.frames(sample.stack));
+                frames = used_frames(profile, plan, profile.stacks.frames(sample.stack).joined(&mut room));
                 if plan.keeps_paths() {
                     tables.steps.fill(profile, frames, plan.stack_order, &mut self.path);
                     path = tables.paths.intern(&self.path);
@@ -177,14 +179,15 @@ impl Sums {
 pub(super) fn collect(
     input: Input,
     plan: &Plan,
+    needs: &Needs,
     mut watch: impl FnMut(&Profile, &[Batch]) + Send,
 ) -> Result<(Profile, Collected), Error> {
     let aspects = plan.keys.iter().filter_map(|key| key.kind.running_aspect()).collect();
     let (contexts, sites, steps) = (Contexts::new(plan), Sites::for_rows(aspects, plan), Steps::new(plan));
     let mut tables = Tables { plan, contexts, sites, steps, paths: PathTable::default() };
     let sums: Vec<Mutex<Sums>> = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
-    let (needs, mut running) = (plan.needs(), Running::at_start(input.header()));
-    let profile = input.load(&needs, |profile, batches| {
+    let mut running = Running::at_start(input.header());
+    let profile = input.load(needs, |profile, batches| {
         watch(profile, batches);
         if needs.payloads {
             tables.contexts.payloads.catch_up(profile, plan, batches);

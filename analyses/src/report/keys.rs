@@ -3,7 +3,7 @@
 use perfdig_parser::SampleFormat;
 
 use super::parallelism::thousandths;
-use crate::needs::Needs;
+use crate::needs::{Grain, Needs};
 
 /// Something that tells rows apart.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -209,6 +209,9 @@ impl Kind {
         if let Self::Code(subject, aspect) = self {
             needs.symbols |= aspect != Aspect::Binary;
             needs.lines |= matches!(aspect, Aspect::SourceLine | Aspect::SourceFile);
+            if subject == Subject::Data || !matches!(aspect, Aspect::Binary | Aspect::Symbol | Aspect::SymbolSize) {
+                needs.grain = Grain::Address;
+            }
             needs.data_symbols |= subject == Subject::Data;
         }
     }

@@ -54,6 +54,7 @@ use perfdig_parser::features::Feature;
 
 use crate::error::Error;
 use crate::input::Input;
+use crate::needs::{Grain, Needs};
 use crate::profile::{Batch, Cost, EventId, FrameId, FunctionId, Profile};
 
 /// A computed report.
@@ -127,17 +128,27 @@ impl Costs {
 impl Report {
     /// Loads `input` and sums it up.
     pub fn build(input: Input, options: &Options) -> Result<Self, Error> {
-        Self::build_and_watch(input, options, |_, _| ())
+        Self::build_down_to(Grain::Function, input, options, |_, _| ())
     }
 
-    /// The same, for a caller that needs to see the samples too: an input can be loaded only once.
+    /// The same, for a caller that needs to see the samples too, each at its instruction: an input can be loaded only once.
     pub fn build_and_watch(
         input: Input,
         options: &Options,
         watch: impl FnMut(&Profile, &[Batch]) + Send,
     ) -> Result<Self, Error> {
+        Self::build_down_to(Grain::Instruction, input, options, watch)
+    }
+
+    fn build_down_to(
+        grain: Grain,
+        input: Input,
+        options: &Options,
+        watch: impl FnMut(&Profile, &[Batch]) + Send,
+    ) -> Result<Self, Error> {
         let (mut plan, mut notes) = Plan::new(options, &input)?;
-        let (profile, collected) = collect::collect(input, &plan, watch)?;
+        let needs = Needs { grain: grain.min(plan.needs().grain), ..plan.needs() };
+        let (profile, collected) = collect::collect(input, &plan, &needs, watch)?;
         plan.drop_idle_latency(&profile, &collected);
         let tables = tables::tables(&profile, &plan, &collected, &mut notes)?;
         Ok(Self { profile, plan, tables, notes, collected })

@@ -10,7 +10,7 @@ use super::payload::{FieldName, field_names};
 use crate::error::Error;
 use crate::filter::{Filter, find_events};
 use crate::input::Input;
-use crate::needs::{Needs, StackNeed, Unnamed};
+use crate::needs::{Grain, Needs, StackNeed, Unnamed};
 use crate::profile::{EventId, Profile};
 
 /// What a report adds up.
@@ -225,6 +225,11 @@ impl Plan {
     pub(super) fn needs(&self) -> Needs {
         let mut needs = Needs {
             symbols: self.has_graphs(),
+            grain: if self.has_graphs() && self.graph.key != GraphKey::Function {
+                Grain::Address
+            } else {
+                Grain::Function
+            },
             lines: self.has_graphs() && self.graph.key != GraphKey::Function,
             branches: self.weighing == Weighing::Branches,
             details: self.weighing == Weighing::Memory,

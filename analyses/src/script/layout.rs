@@ -4,7 +4,7 @@ use perfdig_parser::{Attr, Event, Header, RecordKind};
 
 use super::fields::{self, Fields, records_stacks};
 use super::{Options, registers};
-use crate::needs::{Needs, StackNeed};
+use crate::needs::{Grain, Needs, StackNeed};
 use crate::profile::{EventId, Id};
 use crate::text::printable;
 use crate::tracepoint::{Printer, Tracepoint};
@@ -66,6 +66,7 @@ pub(super) fn needs(layouts: &[Layout], options: &Options) -> Needs {
     let names_addresses = options.records.contains(&RecordKind::TEXT_POKE)
         || layouts.iter().flat_map(|layout| &layout.payload).any(Printer::names_addresses);
     Needs {
+        grain: Grain::Address,
         stack_stride: 1,
         symbols: fields.has(Fields::SYM.with(Fields::BRSTACKSYM)) || inlined || lines || names_addresses,
         stacks: if has_stacks { StackNeed::Passing } else { StackNeed::None },

@@ -77,9 +77,9 @@ impl Lines<'_> {
             Some(&self.script.stack_lines).filter(|_| self.script.stack_fields == Some(places.fields.of_frames()));
         if kept.is_none_or(|kept| kept.lacks_some(self.profile)) {
             // Reading all the rows first lets the processor wait for them together.
-            std::hint::black_box(frames.iter().fold(0, |any, &frame| any | self.profile.frames[frame].address));
+            std::hint::black_box(frames.iter().fold(0, |any, frame| any | self.profile.frames[frame].address));
         }
-        for &frame in frames.iter().take(options.max_stack.unwrap_or(usize::MAX)) {
+        for &frame in frames.joined(&mut Vec::new()).iter().take(options.max_stack.unwrap_or(usize::MAX)) {
             match kept.and_then(|kept| kept.get(frame)) {
                 Some(lines) => out.extend_from_slice(lines),
                 None => places.put_stack_entry(frame, options.inline, out),

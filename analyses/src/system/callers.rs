@@ -28,7 +28,7 @@ impl Callers {
             profile.function_at(frame).is_named() && profile.binary_at(frame).origin == Origin::Kernel
         };
         self.found.resize(profile.stacks.count(), None);
-        let search = || profile.stacks.frames(stack).iter().copied().find(|frame| !is_inside(frame)).filter(is_known);
+        let search = || profile.stacks.frames(stack).iter().find(|frame| !is_inside(frame)).filter(is_known);
         *self.found[stack.index()].get_or_insert_with(search)
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::labels::{Label, LabelId, Labels};
-use crate::profile::{FrameId, FunctionId, Id, Profile};
+use crate::profile::{FrameId, Frames, FunctionId, Id, Profile};
 use crate::tally::Group;
 
 /// The end of a stack at which a [`Path`] starts.
@@ -56,11 +56,11 @@ impl<'p> Paths<'p> {
 
     /// The path of a group's samples, below `thread` if there is one.
     pub fn of<K>(&self, group: &Group<K>, thread: Option<LabelId>) -> Path<'_> {
-        let frames = self.profile.stacks.frames(group.stack);
-        let callers = self.profile.path(group.frame, group.stack).size_hint().0 - 1;
+        let callers = self.profile.callers(group.frame, group.stack);
         Path {
             paths: self,
-            callers: &frames[frames.len() - callers..],
+            callers,
+            depths: 0..callers.len() as u32,
             calls: 0..0,
             leaf: group.frame,
             thread: thread.unwrap_or(LabelId::ALL),
@@ -75,8 +75,9 @@ impl<'p> Paths<'p> {
 #[derive(Clone)]
 pub struct Path<'a> {
     paths: &'a Paths<'a>,
-    /// Leaf first.
-    callers: &'a [FrameId],
+    callers: Frames<'a>,
+    /// Those of `callers` that are left.
+    depths: Range<u32>,
     /// The rest of the current frame's functions.
     calls: Range<u32>,
     leaf: FrameId,
@@ -90,6 +91,11 @@ impl Path<'_> {
     #[inline]
     fn take_leaf(&mut self) -> Option<FrameId> {
         std::mem::take(&mut self.has_leaf).then_some(self.leaf)
+    }
+
+    #[inline]
+    fn take_caller(&mut self, take: impl FnOnce(&mut Range<u32>) -> Option<u32>) -> Option<FrameId> {
+        self.callers.get(take(&mut self.depths)? as usize)
     }
 
     #[inline]
@@ -120,9 +126,9 @@ impl Iterator for Path<'_> {
             Direction::RootFirst => self
                 .take_thread()
                 .or_else(|| self.take_truncation())
-                .or_else(|| self.next_call(|path| path.callers.split_off_last().copied().or_else(|| path.take_leaf()))),
+                .or_else(|| self.next_call(|path| path.take_caller(Range::next_back).or_else(|| path.take_leaf()))),
             Direction::LeafFirst => self
-                .next_call(|path| path.take_leaf().or_else(|| path.callers.split_off_first().copied()))
+                .next_call(|path| path.take_leaf().or_else(|| path.take_caller(Range::next)))
                 .or_else(|| self.take_truncation())
                 .or_else(|| self.take_thread()),
         }

@@ -8,7 +8,7 @@ use super::weight::{Scale, Weight, why_nothing};
 use crate::error::Error;
 use crate::folded::stacks_include_thread;
 use crate::input::Input;
-use crate::needs::Needs;
+use crate::needs::{Grain, Needs};
 use crate::profile::{Cost, EventId, Id, NameId, Profile, Sample, Thread, ThreadId};
 use crate::tally::{Group, Tally};
 use crate::text::count_of;
@@ -86,6 +86,7 @@ pub(super) struct Extras {
 impl Weighed {
     pub fn load(input: Input, sampling: &Sampling, extras: Extras) -> Result<Self, Error> {
         let needs = Needs {
+            grain: Grain::Function,
             inlined: sampling.inlined,
             lines: extras.lines,
             details: sampling.weight == Weight::Latency,

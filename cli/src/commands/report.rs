@@ -280,16 +280,19 @@ impl ReportArgs {
             return output::to_stdout(|out| Ok(look.header.write(input.header(), out)?));
         }
         if look.stats {
-            let profile = input.load(&Needs::default(), |_, _| Ok(()))?;
+            let profile = input.load(&Needs::no_code(), |_, _| Ok(()))?;
             return output::to_stdout(|out| {
                 look.header.write(&profile.header, out)?;
                 Ok(describe::write_record_counts(&profile, format, out)?)
             });
         }
         let mut hits = wants_browser.then(Hits::default);
-        let report = Report::build_and_watch(input, &self.options()?, |profile, batches| {
-            hits.iter_mut().for_each(|hits| hits.add(profile, batches));
-        })?;
+        let report = match &mut hits {
+            Some(hits) => {
+                Report::build_and_watch(input, &self.options()?, |profile, batches| hits.add(profile, batches))
+            }
+            None => Report::build(input, &self.options()?),
+        }?;
         report.notes.iter().chain(&report.why_empty()).for_each(|note| console::note(note));
         if let Some(hits) = hits.filter(|_| report.why_empty().is_none()) {
             return tui::browse_report(report, hits, self.code.options());

@@ -125,3 +125,8 @@ pub fn source_frames(binary: &Binary, places: &[Place], detail: SourceDetail) ->
     }
     all
 }
+
+/// Whether [`source_frames`] can know anything about `binary`.
+pub fn has_source_frames(binary: &Binary) -> bool {
+    binary.jit_code().is_some() || binary.debug_file().is_some()
+}

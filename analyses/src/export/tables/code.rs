@@ -151,7 +151,7 @@ pub(super) fn stacks(scope: &Scope<'_>, rows: Range<usize>) -> RecordBatch {
     let recorded_leaf = |&(_, stack, path): &(_, StackId, CallPath<'_>)| {
         let recorded = profile.stacks.frames(stack);
         if recorded.len() > path.callers.len() {
-            (recorded[0] != path.leaf).then(|| id(recorded[0]))
+            recorded.get(0).filter(|&first| first != path.leaf).map(id)
         } else {
             Some(NOT_IN_CHAIN)
         }

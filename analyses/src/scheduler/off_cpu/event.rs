@@ -130,7 +130,7 @@ impl Deriver {
     fn place(&mut self, profile: &mut Profile, Derived { mut sample, kind, .. }: Derived) -> Sample {
         let own = own_frames(profile, sample.stack);
         if own.len() < profile.stacks.frames(sample.stack).len() {
-            let (own, end) = (own.to_vec(), profile.stacks.end(sample.stack));
+            let end = profile.stacks.end(sample.stack);
             (sample.frame, sample.stack) = (own[0], profile.stacks.intern(&own, end));
         } else if sample.frame == FrameId::default() {
             sample.frame = *self.stand_ins.entry(kind).or_insert_with(|| {

@@ -128,14 +128,15 @@ fn recorded_event(header: &Header) -> Option<EventId> {
 }
 
 /// A stack without the frames of the switch itself, which are the same for every wait. Never emptied.
-fn own_frames(profile: &Profile, stack: StackId) -> &[FrameId] {
+fn own_frames(profile: &Profile, stack: StackId) -> Vec<FrameId> {
     let is_switching = |name: &str| {
         matches!(name, "schedule" | "__schedule")
             || name.ends_with("_sched_switch")
             || name.starts_with("preempt_schedule")
     };
     let frames = profile.stacks.frames(stack);
-    &frames[frames.iter().position(|&frame| !is_switching(&profile.function_at(frame).name)).unwrap_or(0)..]
+    let first_own = frames.iter().position(|frame| !is_switching(&profile.function_at(frame).name));
+    frames.iter().skip(first_own.unwrap_or(0)).collect()
 }
 
 fn from_switches(input: Input) -> Result<(Totals, Vec<String>), Error> {

@@ -61,8 +61,8 @@ fn views(options: &OffCpuOptions) -> &[OffCpuView] {
 
 impl Totals {
     pub fn add(&mut self, profile: &Profile, thread: Thread, stack: StackId, waker: &str, times: &Times) {
-        let frames = own_frames(profile, stack).iter();
-        let functions = frames.map(|&frame| profile.label(profile.frames[frame].call.function).into_owned()).collect();
+        let frames = own_frames(profile, stack).into_iter();
+        let functions = frames.map(|frame| profile.label(profile.frames[frame].call.function).into_owned()).collect();
         self.all.absorb(times);
         self.stacks.entry((thread.name.clone(), functions)).or_default().absorb(times);
         self.wakers.entry((thread.name.clone(), waker.into())).or_default().absorb(times);

@@ -102,7 +102,7 @@ impl<'step> Switch<'step> {
 fn callers(profile: &Profile, stack: StackId, max_stack: usize) -> impl Iterator<Item = &str> {
     // As in perf, the limit allows for two functions that are left out.
     let frames = profile.stacks.frames(stack).iter().take(if max_stack == 0 { 0 } else { max_stack.saturating_add(2) });
-    frames.map(|&frame| profile.function_at(frame).name.as_str()).filter(|name| !SWITCHING_FUNCTIONS.contains(name))
+    frames.map(|frame| profile.function_at(frame).name.as_str()).filter(|name| !SWITCHING_FUNCTIONS.contains(name))
 }
 
 struct History<'call, W> {

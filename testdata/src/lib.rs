@@ -13,6 +13,7 @@
 
 mod capture;
 mod containers;
+mod counts;
 mod recorder;
 mod spec;
 mod tracing;

@@ -78,6 +78,19 @@ impl Recorder {
         recorder
     }
 
+    /// Names the processor, as in `GenuineIntel,6,85,4`.
+    pub fn processor(&mut self, id: &str) -> &mut Self {
+        self.features.insert(9, self.fields().string(id).bytes);
+        self
+    }
+
+    /// Gives the machine a memory node for each list of CPUs, such as `0-3`.
+    pub fn memory_nodes(&mut self, cpus: &[&str]) -> &mut Self {
+        let node = |all: Fields, (cpus, node): (&&str, u32)| all.u32(node).u64(1024).u64(512).string(cpus);
+        self.features.insert(14, cpus.iter().zip(0..).fold(self.fields().u32(cpus.len() as u32), node).bytes);
+        self
+    }
+
     /// No bytes yet, in this recording's order.
     pub fn fields(&self) -> Fields {
         Fields { bytes: Vec::new(), big_endian: self.big_endian }

@@ -22,6 +22,8 @@ pub struct Answer {
     /// The sum of the samples' periods.
     pub period: Option<u64>,
     pub switches: Option<u64>,
+    /// Of a column that the job chooses.
+    pub sum: Option<u64>,
     pub self_shares: Shares,
     pub children_shares: Shares,
 }
@@ -66,6 +68,7 @@ impl Answer {
             ("samples", self.samples.zip(perf.samples)),
             ("total period", self.period.zip(perf.period)),
             ("switches", self.switches.zip(perf.switches)),
+            ("sum", self.sum.zip(perf.sum)),
         ];
         ensure!(totals.iter().any(|(_, pair)| pair.is_some()), "no total was found to compare");
         for (what, pair) in totals {

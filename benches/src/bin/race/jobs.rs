@@ -3,7 +3,10 @@
 use crate::answer::Check;
 use crate::peers::Peer;
 use crate::readers;
-use crate::workload::{DEEP, DWARF_C, DWARF_RUST, LARGE_BINARY, MANY, SCHEDULER, SMALL, SYSTEM_CALLS, Workload};
+use crate::workload::{
+    COUNTERS, DEEP, DWARF_C, DWARF_RUST, GUEST_EXITS, KERNEL_MEMORY, LARGE_BINARY, LOCKS, MANY, MEMORY_ACCESSES,
+    SCHEDULER, SMALL, SYSTEM_CALLS, Workload,
+};
 
 pub struct Job {
     pub name: &'static str,
@@ -31,6 +34,24 @@ const FULL_STACKS: &[Peer] = &[
     Peer::Other { program: "hotspot", command: "$PEER --input perf.data --max-frames 1024" },
     Peer::Perf("$PERF script"),
 ];
+
+/// A job that perf does with the same arguments. The two must agree on the sum of what `$pattern` captures.
+macro_rules! as_in_perf {
+    ($name:literal, $workload:ident, $arguments:literal, $pattern:expr) => {
+        Job {
+            name: $name,
+            prepare: None,
+            perfdig: $arguments,
+            peers: &[Peer::Perf(concat!("$PERF ", $arguments, " 2>&1"))],
+            targets: &[($workload, 2.0)],
+            check: Check::of_output(|text| readers::sum(text, $pattern))
+                .against(concat!("$PERF ", $arguments, " 2>&1")),
+        }
+    };
+}
+
+/// The count that comes before a row's first time.
+const CONTENDED: &str = r"(\d+) +[\d.]+ [num]?s ";
 
 pub const JOBS: &[Job] = &[
     Job {
@@ -154,6 +175,18 @@ pub const JOBS: &[Job] = &[
         check: Check::of_output(readers::sched_listing).against("$PERF sched map"),
     },
     Job {
+        name: "timechart",
+        prepare: None,
+        perfdig: "timechart -o $OUT/chart.svg",
+        peers: &[Peer::Perf("$PERF timechart -o $OUT/chart.svg")],
+        targets: &[(SCHEDULER, 2.0)],
+        // Each delay of the workload's tasks is a span.
+        check: Check::after("$PERFDIG timechart --format csv | grep -c '^waiting,.*,sched-pipe,'", |text| {
+            readers::sum(text, r"(\d+)")
+        })
+        .against(r"$PERF sched latency | grep -oP 'sched-pipe.* \K\d+(?= \| avg)'"),
+    },
+    Job {
         name: "trace",
         prepare: None,
         perfdig: "trace",
@@ -168,7 +201,23 @@ pub const JOBS: &[Job] = &[
         perfdig: "trace --summary",
         peers: &[Peer::Perf("$PERF trace -i perf.data --summary 2>&1")],
         targets: &[(SYSTEM_CALLS, 2.0)],
-        check: Check::of_output(readers::trace_summary).against("$PERF trace -i perf.data --summary 2>&1"),
+        check: Check::of_output(|text| readers::sum(text, r", (\d+) events, "))
+            .against("$PERF trace -i perf.data --summary 2>&1"),
+    },
+    as_in_perf!("kmem", KERNEL_MEMORY, "kmem -i perf.data --caller stat", r"^Total bytes allocated: (\d+)"),
+    as_in_perf!("lock-contention", LOCKS, "lock contention", CONTENDED),
+    as_in_perf!("lock-report", LOCKS, "lock report", CONTENDED),
+    as_in_perf!("kvm", GUEST_EXITS, "kvm -i perf.data stat report --stdio", r"^Total Samples:(\d+)"),
+    as_in_perf!("mem", MEMORY_ACCESSES, "mem report --stdio", r"^ +[\d.]+% +(\d+) "),
+    as_in_perf!("c2c", MEMORY_ACCESSES, "c2c report --stdio", r"Load Local HITM +: +(\d+)"),
+    Job {
+        name: "stat",
+        prepare: None,
+        perfdig: "stat report",
+        peers: &[Peer::Perf("$PERF stat report")],
+        targets: &[(COUNTERS, 2.0)],
+        // The newest perf cannot read such a file.
+        check: Check::of_output(|text| readers::sum(text, r" (\d+) +instructions")).against("perf stat report 2>&1"),
     },
     Job {
         name: "bundle-create",

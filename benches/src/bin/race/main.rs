@@ -2,6 +2,7 @@
 
 mod answer;
 mod jobs;
+mod made_up;
 mod measure;
 mod peers;
 mod readers;
@@ -82,7 +83,7 @@ fn main() -> Result<ExitCode> {
     programs.find("perf").context("the recipes need it")?;
 
     let mut recorded = Vec::new();
-    for workload in WORKLOADS {
+    for &workload in WORKLOADS {
         let jobs = options.jobs_on(workload);
         if !jobs.is_empty() {
             recorded.push((workload, workload.record(&work, &tools, options.scale), jobs));

@@ -149,13 +149,16 @@ pub fn trace(text: &mut dyn BufRead) -> Result<Answer> {
     Ok(Answer { samples: Some(samples), ..Answer::default() })
 }
 
-/// `trace --summary`, of either program.
-pub fn trace_summary(text: &mut dyn BufRead) -> Result<Answer> {
-    let (text, thread) = (io::read_to_string(text)?, Regex::new(r", (\d+) events, ")?);
-    Ok(Answer {
-        samples: thread.captures_iter(&text).map(|found| found[1].parse::<u64>().ok()).sum(),
-        ..Answer::default()
-    })
+/// The sum of the numbers that `pattern` captures, at most one in each line.
+pub fn sum(text: &mut dyn BufRead, pattern: &str) -> Result<Answer> {
+    let (pattern, mut sum) = (Regex::new(pattern)?, None);
+    for_each_line(text, |line| {
+        if let Some(found) = pattern.captures(line) {
+            *sum.get_or_insert(0) += found[1].parse::<u64>()?;
+        }
+        Ok(())
+    })?;
+    Ok(Answer { sum, ..Answer::default() })
 }
 
 fn for_each_line(text: &mut dyn BufRead, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {

@@ -1,12 +1,13 @@
-//! The recordings that the race runs on. Each has a recipe of its own name in `benches/workloads`.
+//! The recordings that the race runs on. Each is made up, or has a recipe of its own name in `benches/workloads`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
+use perfdig_testdata::Recorder;
 
-use crate::BENCHES;
+use crate::{BENCHES, made_up};
 
 pub struct Workload {
     pub name: &'static str,
@@ -16,7 +17,11 @@ pub struct Workload {
     pub reference: &'static str,
     /// Peers that read nothing of it and yet exit with success, which would make them the fastest.
     pub unreadable_by: &'static [&'static str],
+    /// Writes so many events, in place of a recipe.
+    make_up: Option<fn(u64) -> Recorder>,
 }
+
+const MADE_UP_EVENTS: f64 = 1e6;
 
 const ONE_RUN: &[&str] = &["perf.data"];
 const TWO_RUNS: &[&str] = &["perf.data", "second.data"];
@@ -26,7 +31,7 @@ const SELF: &str = "$PERF report --stdio -n --no-inline -g none --no-children";
 const SELF_AND_CHILDREN: &str = "$PERF report --stdio -n --no-inline -g none";
 const TOTALS: &str = "$PERF report --stdio -n --sort comm";
 
-const PLAIN: Workload = Workload { name: "", runs: ONE_RUN, reference: SELF, unreadable_by: &[] };
+const PLAIN: Workload = Workload { name: "", runs: ONE_RUN, reference: SELF, unreadable_by: &[], make_up: None };
 
 pub const DEEP: &Workload = &Workload { name: "deep-stacks", runs: TWO_RUNS, ..PLAIN };
 // Debian 12's hotspot is built without zstd.
@@ -37,8 +42,32 @@ pub const SCHEDULER: &Workload = &Workload { name: "scheduler", reference: TOTAL
 pub const SYSTEM_CALLS: &Workload = &Workload { name: "system-calls", reference: TOTALS, ..PLAIN };
 pub const SMALL: &Workload = &Workload { name: "small", ..PLAIN };
 pub const LARGE_BINARY: &Workload = &Workload { name: "large-binary", ..PLAIN };
+pub const KERNEL_MEMORY: &Workload = &Workload { name: "kernel-memory", reference: TOTALS, ..PLAIN };
+pub const LOCKS: &Workload = &made_up("locks", made_up::locks);
+pub const GUEST_EXITS: &Workload = &made_up("guest-exits", made_up::guest_exits);
+pub const MEMORY_ACCESSES: &Workload = &made_up("memory-accesses", made_up::memory_accesses);
+// It has no samples to report.
+pub const COUNTERS: &Workload = &Workload { reference: "true", ..made_up("counters", made_up::counters) };
 
-pub const WORKLOADS: [&Workload; 8] = [DEEP, MANY, DWARF_C, DWARF_RUST, SCHEDULER, SYSTEM_CALLS, SMALL, LARGE_BINARY];
+pub const WORKLOADS: &[&Workload] = &[
+    DEEP,
+    MANY,
+    DWARF_C,
+    DWARF_RUST,
+    SCHEDULER,
+    SYSTEM_CALLS,
+    KERNEL_MEMORY,
+    LOCKS,
+    GUEST_EXITS,
+    MEMORY_ACCESSES,
+    COUNTERS,
+    SMALL,
+    LARGE_BINARY,
+];
+
+const fn made_up(name: &'static str, write: fn(u64) -> Recorder) -> Workload {
+    Workload { name, reference: TOTALS, make_up: Some(write), ..PLAIN }
+}
 
 impl Workload {
     /// Records the runs that are not there yet, and returns their folder.
@@ -47,6 +76,12 @@ impl Workload {
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         for run in self.runs.iter().filter(|run| !folder.join(run).exists()) {
             eprintln!("recording {}/{run}", self.name);
+            if let Some(make_up) = self.make_up {
+                let part = folder.join(format!("{run}.part"));
+                fs::write(&part, make_up((MADE_UP_EVENTS * scale).ceil() as u64).file())?;
+                fs::rename(part, folder.join(run))?;
+                continue;
+            }
             let mut recipe = Command::new("bash");
             recipe.arg(format!("{BENCHES}/workloads/{}.sh", self.name)).arg(run).current_dir(&folder);
             recipe.env("TOOLS", tools).env("SCALE", scale.to_string()).env("DEBUGINFOD_URLS", "");

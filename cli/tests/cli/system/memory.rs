@@ -21,8 +21,7 @@ const STORE_MISS: u64 = 4 | 0xc << 5;
 fn recorder() -> Recorder {
     let fields = field::ADDR | field::WEIGHT | field::DATA_SRC | field::PHYS_ADDR;
     let mut recorder = Recorder::new(vec![EventSpec::new("mem-loads", 4, 0x1cd).with(fields)]);
-    let node = |fields: perfdig_testdata::Fields, (node, cpus)| fields.u32(node).u64(1024).u64(512).string(cpus);
-    recorder.features.insert(14, [(0, "0-3"), (1, "4-7")].into_iter().fold(recorder.fields().u32(2), node).bytes);
+    recorder.memory_nodes(&["0-3", "4-7"]);
     recorder.comm(7, 7, b"server").map(7, 0x1000..0x2000, 0, b"/demo/server", &[]);
     recorder.map(7, 0x10000..0x20000, 0x1000, b"/demo/server", &[]);
     recorder

@@ -91,7 +91,11 @@ impl Input {
         mut consume: impl FnMut(&Profile, &[Batch]) -> Result<(), Error> + Send,
     ) -> Result<Profile, Error> {
         let needs = self.filter.widen(needs);
-        let deriver = if self.wants_off_cpu_time() { Deriver::new(self.source.header(), &needs)? } else { None };
+        let deriver = if self.wants_off_cpu_time() {
+            Deriver::new(self.source.header(), &needs, self.adds_off_cpu_time)?
+        } else {
+            None
+        };
         let needs = deriver.as_ref().map_or(needs, |deriver| deriver.needs.clone());
         let mut delivery = Delivery::new(&self.filter, self.header(), deriver, &mut consume, &self.on_progress)?;
         let profile = rayon::scope(|_| {

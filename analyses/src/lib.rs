@@ -37,6 +37,7 @@ pub mod parallel;
 pub mod profile;
 pub mod query;
 pub mod report;
+mod row_stream;
 pub mod scheduler;
 pub mod script;
 pub mod system;

@@ -1,11 +1,12 @@
-//! Writes a table too long to keep, a few rows at a time, and the numbers that perf's listings share.
+//! Gathers a listing's text or rows between flushes, and writes the numbers that perf's listings share.
 
 use std::io::{self, Write};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use crate::row_stream::RowStream;
 use crate::script::put::Put;
-use crate::table::{Format, Table, write_csv};
+use crate::table::Format;
 
 /// Text or rows on their way to the output.
 pub(super) struct Listing<'out, W> {
@@ -13,49 +14,28 @@ pub(super) struct Listing<'out, W> {
     /// For [`Format::Text`].
     pub text: Vec<u8>,
     /// For the other formats.
-    pub table: Table,
+    pub rows: Vec<Vec<Value>>,
+    stream: RowStream,
     out: &'out mut W,
-    is_started: bool,
 }
 
-impl<'out, W: Write> Listing<'out, W> {
+impl<'out, W: Write + Send> Listing<'out, W> {
     pub fn new(format: Format, columns: &[&str], out: &'out mut W) -> Self {
-        Self { format, text: Vec::new(), table: Table::new(columns.iter().copied()), out, is_started: false }
+        Self { format, text: Vec::new(), rows: Vec::new(), stream: RowStream::new(format, columns), out }
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        let rows = std::mem::take(&mut self.table.rows);
-        let mut skipped = 0;
-        match self.format {
-            Format::Text => {}
-            Format::Csv => {
-                write_csv(&self.table.columns, rows, &mut self.text)?;
-                if std::mem::replace(&mut self.is_started, true) {
-                    skipped = memchr::memchr(b'\n', &self.text).map_or(0, |heading_end| heading_end + 1);
-                }
-            }
-            Format::Json => {
-                for row in rows {
-                    self.text.text(if std::mem::replace(&mut self.is_started, true) { ",\n" } else { "{\"rows\":[\n" });
-                    let object: Map<String, Value> = self.table.columns.iter().cloned().zip(row).collect();
-                    serde_json::to_writer(&mut self.text, &object)?;
-                }
-            }
-        }
-        self.out.write_all(&self.text[skipped..])?;
+        self.out.write_all(&self.text)?;
+        self.stream.write(&self.rows, Vec::as_slice, self.out)?;
         self.text.clear();
+        self.rows.clear();
         Ok(())
     }
 
     /// Ends the listing. A JSON document gets `more` as further members.
     pub fn finish(mut self, more: &[(&str, Value)]) -> io::Result<()> {
         self.flush()?;
-        if self.format == Format::Json {
-            self.out.write_all(if self.is_started { b"\n]" } else { b"{\"rows\":[]" })?;
-            more.iter().try_for_each(|(key, value)| write!(self.out, ",\n\"{key}\":{value}"))?;
-            writeln!(self.out, "}}")?;
-        }
-        Ok(())
+        self.stream.finish(more, self.out)
     }
 }
 

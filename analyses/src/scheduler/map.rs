@@ -79,11 +79,7 @@ impl<W: Write + Send> Report for Map<'_, W> {
         if self.listing.format != Format::Text {
             let (at, state) = ([json!(leaving.at.time), json!(cpu)], json!(char::from(leaving.state.0)));
             let who = [next, previous].into_iter().flat_map(|task| [json!(task.name), json!(task.tid)]);
-            return self
-                .listing
-                .table
-                .rows
-                .extend(is_shown.then(|| at.into_iter().chain(who).chain([state]).collect()));
+            return self.listing.rows.extend(is_shown.then(|| at.into_iter().chain(who).chain([state]).collect()));
         }
         let (column, is_new_column) = self.column(scene, cpu);
         let name = if is_next_shown { self.short_name(handover.next, next) } else { *b"- " };
@@ -134,12 +130,9 @@ impl<W> Map<'_, W> {
         let blue = if self.options.coloured_tids.contains(&task.tid) { "\x1b[34m" } else { "" };
         let on_red =
             if self.options.coloured_cpus.as_ref().is_some_and(|cpus| cpus.contains(*cpu)) { "\x1b[41m" } else { "" };
+        let reset = if blue.is_empty() && on_red.is_empty() { "" } else { "\x1b[m" };
         cell.clear();
-        cell.text(blue).text(on_red).bytes(&name).text(if blue.is_empty() && on_red.is_empty() {
-            ""
-        } else {
-            "\x1b[m"
-        });
+        cell.text(blue).text(on_red).bytes(&name).text(reset);
     }
 
     fn short_name(&mut self, id: TaskId, task: &Task) -> [u8; 2] {

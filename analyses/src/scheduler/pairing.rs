@@ -21,7 +21,7 @@ pub(super) struct Life {
     pub born: Option<u64>,
     pub exited: Option<u64>,
     /// Whether its own switches are in the recording. Other tasks are only ever seen to arrive.
-    is_traced: bool,
+    pub is_traced: bool,
     /// Whether it has come back unseen, as it then may again.
     has_gaps: bool,
 }
@@ -77,6 +77,10 @@ impl Pairing {
 
     pub fn has_seen_tracepoint(&self, cpu: Option<u32>) -> bool {
         cpu.and_then(|cpu| self.cpus.get(cpu as usize)).is_some_and(|cpu| cpu.has_tracepoint)
+    }
+
+    pub fn cpus_with_tracepoint(&self) -> usize {
+        self.cpus.iter().filter(|cpu| cpu.has_tracepoint).count()
     }
 
     #[inline]

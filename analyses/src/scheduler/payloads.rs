@@ -106,6 +106,11 @@ impl Layout {
         matches!(self.0, Fields::Switch { .. })
     }
 
+    /// Whether the period is a number of hits. That of `sched_stat_runtime` is nanoseconds.
+    pub fn counts_hits(&self) -> bool {
+        !matches!(self.0, Fields::Runtime { .. })
+    }
+
     /// `None` if the payload is too short.
     #[inline(always)]
     pub fn read<'payload>(&'payload self, payload: &'payload [u8]) -> Option<Message<'payload>> {

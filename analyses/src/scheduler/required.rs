@@ -1,9 +1,10 @@
 //! Refuses a recording that lacks the tracepoints that a report is made from, and says how to record them.
 
-use perfdig_parser::{Attr, Header, SampleFormat};
+use perfdig_parser::{Attr, AttrFlags, Header, SampleFormat};
 
 use crate::error::Error;
 use crate::profile::{EventId, Id};
+use crate::text::count_of;
 use crate::tracepoint::{Field, Tracepoint};
 
 /// What a report needs to have been recorded.
@@ -23,6 +24,28 @@ pub(crate) fn tracepoints<'header>(
     let with_payloads = events.filter(|event| header.events[event.index()].attr.samples(SampleFormat::RAW));
     let described = with_payloads.filter_map(|event| Some((event, Tracepoint::of(header, event)?)));
     described.filter(move |(_, found)| name.split_once(':') == Some((&found.format.system, &found.format.name)))
+}
+
+/// Whether `--switch-events` was given.
+pub(super) fn has_switch_records(header: &Header) -> bool {
+    header.events.iter().any(|event| event.attr.flags.contains(AttrFlags::CONTEXT_SWITCH))
+}
+
+/// The hits that perf skipped. Under `-F` or `-c` it records one in so many, and gives that number as the period.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Skipped(u64);
+
+impl Skipped {
+    #[cold]
+    pub fn add(&mut self, period: u64) {
+        self.0 = self.0.saturating_add(period.saturating_sub(1));
+    }
+
+    pub fn note(self) -> Option<String> {
+        let advice = "record without -F and -c, or give them to one event, as in cpu-clock/freq=999/";
+        let hits = count_of(self.0, "tracepoint hit");
+        (self.0 > 0).then(|| format!("perf skipped {hits}, so counts are too low and times are missing; {advice}"))
+    }
 }
 
 impl Required<'_> {

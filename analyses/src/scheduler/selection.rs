@@ -6,9 +6,9 @@
 use std::io;
 use std::ops::RangeInclusive;
 
-use perfdig_parser::{AttrFlags, Header, SampleFormat};
+use perfdig_parser::{Header, SampleFormat};
 
-use super::required::{Required, tracepoints};
+use super::required::{Required, has_switch_records, tracepoints};
 use super::steps::{Absence, Moment, Step};
 use super::tasks::{Task, Tasks};
 use super::tracker::{Listener, Tracker};
@@ -33,8 +33,7 @@ pub(super) fn require_tracepoint(header: &Header, report: &str) -> Result<(), Er
 
 /// Refuses a recording that tells of switches in neither way.
 pub(super) fn require_switches(header: &Header, required: &Required<'_>) -> Result<(), Error> {
-    let has_records = header.events.iter().any(|event| event.attr.flags.contains(AttrFlags::CONTEXT_SWITCH));
-    if has_records || tracepoints(header, SWITCH).next().is_some() {
+    if has_switch_records(header) || tracepoints(header, SWITCH).next().is_some() {
         Ok(())
     } else {
         Err(required.missing("context switches"))

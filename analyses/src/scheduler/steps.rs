@@ -150,6 +150,8 @@ pub(crate) enum Step<'step> {
         cpu: u32,
         power: Power,
     },
+    /// Events are missing here.
+    Gap,
     /// A run that no switch ended: it lasted until the task's exit, or until the recording's end.
     LastRun {
         arrival: &'step Arrival,

@@ -7,11 +7,12 @@ use perfdig_parser::{Header, RecordKind};
 
 use super::pairing::{Pairing, Phase};
 use super::payloads::{Layout, Message};
+use super::required::{Skipped, has_switch_records};
 use super::steps::{Departure, Handover, Leaving, Moment, State, Step, Wake};
 use super::tasks::{TaskId, Tasks};
 use crate::needs::Needs;
 use crate::profile::{Batch, Id, MADE_UP_TIMES, Profile, Sample, SideEvent};
-use crate::text::count_of;
+use crate::system::counted_notes;
 
 /// Linux has no more, so a higher number is damage.
 pub(super) const MAX_CPUS: u32 = 8192;
@@ -36,6 +37,7 @@ impl<F: FnMut(&Tasks, &Step<'_>, usize)> Listener for F {
 
 pub(crate) struct Tracker {
     layouts: Vec<Option<Layout>>,
+    online_cpus: usize,
     state: Machine,
 }
 
@@ -45,6 +47,9 @@ struct Machine {
     tasks: Tasks,
     pairing: Pairing,
     has_tracepoint: bool,
+    has_records: bool,
+    has_lost_records: bool,
+    skipped: Skipped,
     latest_time: u64,
     position: usize,
     unreadable: u64,
@@ -60,7 +65,9 @@ impl Tracker {
     pub fn new(header: &Header) -> Self {
         let layouts = Layout::of_events(header);
         let has_tracepoint = layouts.iter().flatten().any(Layout::is_switch);
-        Self { layouts, state: Machine { has_tracepoint, ..Machine::default() } }
+        let online_cpus = header.features.cpus.map_or(0, |cpus| cpus.online as usize);
+        let state = Machine { has_tracepoint, has_records: has_switch_records(header), ..Machine::default() };
+        Self { layouts, online_cpus, state }
     }
 
     /// `needs`, and what the tracker reads as well.
@@ -83,6 +90,9 @@ impl Tracker {
             let Some(time) = sample.time.filter(|&time| time < MADE_UP_TIMES) else { continue };
             state.latest_time = time;
             let Some(Some(layout)) = self.layouts.get(sample.event.index()) else { continue };
+            if sample.period > 1 && layout.counts_hits() {
+                state.skip(profile, layout, sample.period, listener);
+            }
             let payload = batch.payloads.get(row);
             match &layout.read(payload) {
                 Some(message) => state.message(profile, (&sample, payload), message, listener),
@@ -101,20 +111,44 @@ impl Tracker {
 
     /// What was left out, a sentence each.
     pub fn notes(&self) -> Vec<String> {
-        let Machine { pairing: Pairing { unpaired, latest_loss, .. }, unreadable, .. } = self.state;
-        let remedy = match latest_loss {
-            0 => "record all CPUs with -a, or add --switch-events",
-            _ => "records were lost, so record with a larger buffer (-m)",
+        let Machine { ref pairing, ref tasks, has_lost_records, skipped, unreadable, .. } = self.state;
+        let remedy = match skipped.note() {
+            _ if has_lost_records => "; records were lost, so record with a larger buffer (-m)",
+            Some(_) => "",
+            None => "; record all CPUs with -a, or add --switch-events",
         };
-        let unpaired = (unpaired > 0)
-            .then(|| format!("{} left out because one end is missing; {remedy}", count_of(unpaired, "time span")));
-        let unreadable =
-            (unreadable > 0).then(|| format!("{} with a damaged payload left out", count_of(unreadable, "event")));
-        unpaired.into_iter().chain(unreadable).collect()
+        let unpaired = format!("left out because one end is missing{remedy}");
+        let mut notes = counted_notes([
+            (pairing.unpaired, "time span", &*unpaired),
+            (unreadable, "event", "with a damaged payload left out"),
+        ]);
+        notes.extend(skipped.note());
+        // Only a recording of whole CPUs has the switches of their idle tasks.
+        let is_of_cpus = pairing.lives.entries().any(|(task, life)| life.is_traced && tasks[task].is_idle());
+        let (seen, online) = (pairing.cpus_with_tracepoint(), self.online_cpus);
+        if is_of_cpus && (1..online).contains(&seen) {
+            let risk = "if -C left the others out, a wait can hide runs on them";
+            notes.push(format!("switches were seen on only {seen} of {online} CPUs; {risk}"));
+        }
+        notes
     }
 }
 
 impl Machine {
+    /// The hits that were skipped lie on either side of the one that was recorded.
+    #[cold]
+    fn skip(&mut self, profile: &Profile, layout: &Layout, period: u64, listener: &mut impl Listener) {
+        self.skipped.add(period);
+        if layout.is_switch() {
+            self.pairing.is_partial = true;
+            // Switch records are never skipped.
+            if !self.has_records {
+                self.pairing.latest_loss = self.latest_time + 1;
+            }
+        }
+        listener.step(profile, &self.tasks, &Step::Gap, self.position);
+    }
+
     #[inline(always)]
     fn message(
         &mut self,
@@ -179,7 +213,10 @@ impl Machine {
         let Ok(body) = record.decode(profile.header.endian) else { return };
         let (rows, cpu) = ((record.thread, record.name), record.cpu.filter(|&cpu| cpu < MAX_CPUS));
         let task = match body {
-            SideRecord::Lost { .. } => return self.pairing.latest_loss = record.time.unwrap_or(self.latest_time),
+            SideRecord::Lost { .. } => {
+                (self.pairing.latest_loss, self.has_lost_records) = (record.time.unwrap_or(self.latest_time), true);
+                return listener.step(profile, &self.tasks, &Step::Gap, self.position);
+            }
             // The tracepoint tells more, and alone gives perf's numbers: the two are not turned on and off together.
             SideRecord::Switch { other: Some(_), .. } if self.has_tracepoint && !self.pairing.is_partial => return,
             SideRecord::Fork { task, .. } => self.tasks.forked(profile, rows, task.parent_pid),

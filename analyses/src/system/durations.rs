@@ -2,7 +2,7 @@
 
 /// The count, sum, extremes and spread of some nanoseconds.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Durations {
+pub(crate) struct Durations {
     pub count: u64,
     pub total: u64,
     pub min: u64,

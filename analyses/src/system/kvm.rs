@@ -157,6 +157,11 @@ impl Pairing {
         self.unpaired += u64::from(is_lost);
     }
 
+    /// Whether the thread has left its guest, and has not yet accessed a device.
+    fn is_after_exit(&self, hit: &Hit<'_>) -> bool {
+        self.vcpus[hit.sample.thread.index()].open.is_some_and(|open| open.row.is_none())
+    }
+
     fn end(&mut self, hit: &Hit<'_>, row: Option<usize>) {
         let vcpu = &mut self.vcpus[hit.sample.thread.index()];
         let open = vcpu.open.take().filter(|open| (open.is_shown || hit.is_shown) && vcpu.number == self.options.vcpu);
@@ -170,6 +175,10 @@ impl Pairing {
 }
 
 impl Walker for Pairing {
+    fn reads(&self, hit: &Hit<'_>) -> bool {
+        self.roles.of(hit).is_some()
+    }
+
     #[inline]
     fn hit(&mut self, profile: &Profile, hit: &Hit<'_>) -> Option<()> {
         self.vcpus.resize(profile.threads.len(), Vcpu::default());
@@ -192,7 +201,7 @@ impl Walker for Pairing {
                     let row = self.rows.find(numbers, || format!("{address:#x}:W"));
                     self.begin(hit, Some(row));
                 }
-                numbers @ [address, MMIO_READ] => {
+                numbers @ [address, MMIO_READ] if self.is_after_exit(hit) => {
                     let row = self.rows.find(numbers, || format!("{address:#x}:R"));
                     self.end(hit, Some(row));
                 }

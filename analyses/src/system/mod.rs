@@ -15,7 +15,7 @@
 
 pub mod c2c;
 mod callers;
-mod durations;
+pub(crate) mod durations;
 pub mod kmem;
 pub mod kvm;
 pub mod lock;
@@ -63,7 +63,7 @@ pub trait SystemReport {
 }
 
 /// A sentence for each count above zero: the count, its noun, and the rest.
-fn counted_notes<'text>(counts: impl IntoIterator<Item = (u64, &'text str, &'text str)>) -> Vec<String> {
+pub(crate) fn counted_notes<'text>(counts: impl IntoIterator<Item = (u64, &'text str, &'text str)>) -> Vec<String> {
     let present = counts.into_iter().filter(|&(count, ..)| count > 0);
     present.map(|(count, noun, rest)| format!("{} {rest}", count_of(count, noun))).collect()
 }

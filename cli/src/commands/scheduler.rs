@@ -308,6 +308,13 @@ impl OffCpuArgs {
 
 impl TimechartArgs {
     fn run(self) -> Result<Vec<String>> {
+        let TimechartOptions { width, min_tasks, .. } = TimechartOptions::default();
+        let shapes_picture = self.highlight.is_some() || (self.width, self.proc_num) != (width, min_tasks);
+        if shapes_picture && self.format.format() != Format::Text {
+            return Err(
+                Error::Usage("-w, -n and --highlight are for the picture; a table has every span".into()).into()
+            );
+        }
         let options = TimechartOptions {
             width: self.width,
             min_tasks: self.proc_num,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use perfdig_parser::{Attr, Endian, Event, Header, RecordKind, SampleFormat};
 
+use super::unsampled::{NOT_SAMPLED, Unsampled};
 use super::{REQUIRED, own_frames, recorded_event};
 use crate::error::Error;
 use crate::needs::{Needs, StackNeed};
@@ -74,11 +75,12 @@ pub(crate) struct Deriver {
     pub needs: Needs,
     wanted_side: Vec<RecordKind>,
     stand_ins: HashMap<&'static str, FrameId>,
+    unsampled: Option<Unsampled>,
 }
 
 impl Deriver {
-    /// `None` if the event was recorded.
-    pub fn new(header: &Arc<Header>, needs: &Needs) -> Result<Option<Self>, Error> {
+    /// `None` if the event was recorded. If it is to stand `beside_cpu_time`, what a clock missed is filled in too.
+    pub fn new(header: &Arc<Header>, needs: &Needs, beside_cpu_time: bool) -> Result<Option<Self>, Error> {
         Ok(add_to_header(header)?.map(|extended| Self {
             tracker: Tracker::new(header),
             event: EventId::from_index(header.events.len()),
@@ -88,6 +90,7 @@ impl Deriver {
             needs: Needs { stacks: StackNeed::Kept, ..Tracker::widen(needs) },
             wanted_side: needs.side.clone(),
             stand_ins: HashMap::default(),
+            unsampled: Unsampled::new(header).filter(|_| beside_cpu_time),
         }))
     }
 
@@ -112,7 +115,8 @@ impl Deriver {
 
     pub fn add_samples(&mut self, profile: &mut Profile, batch: &mut Batch) {
         let mut samples = Vec::new();
-        self.tracker.take(profile, batch, &mut sampler(self.event, &mut samples));
+        let clock = self.clock();
+        self.tracker.take(profile, batch, &mut sampler(self.event, clock, &mut samples));
         batch.side.retain(|side| self.wanted_side.contains(&side.kind));
         self.merge(profile, batch, samples);
     }
@@ -120,10 +124,24 @@ impl Deriver {
     /// The samples of the threads that were still away at the end.
     pub fn last_batch(&mut self, profile: &mut Profile) -> Batch {
         let (mut samples, mut batch) = Default::default();
-        self.tracker.finish(profile, &mut sampler(self.event, &mut samples));
-        profile.remarks.extend(self.tracker.notes());
+        let clock = self.clock();
+        self.tracker.finish(profile, &mut sampler(self.event, clock, &mut samples));
         self.merge(profile, &mut batch, samples);
+        profile.remarks.extend(self.tracker.notes());
+        profile.remarks.extend(self.unsampled.as_ref().and_then(|unsampled| unsampled.note(&profile.header)));
         batch
+    }
+
+    fn clock(&self) -> Option<EventId> {
+        self.unsampled.as_ref().map(|unsampled| unsampled.clock)
+    }
+
+    /// An absence stays as it is. Of a run, only what the clock missed is left.
+    fn settle(&mut self, mut derived: Derived) -> Option<Derived> {
+        if let Some(unsampled) = self.unsampled.as_mut().filter(|_| derived.kind == NOT_SAMPLED) {
+            derived.sample.period = unsampled.after_run(derived.sample.thread, derived.sample.period)?;
+        }
+        Some(derived)
     }
 
     /// Makes the function that gave up the CPU the sampled one, so that Self time tells the waits apart.
@@ -143,19 +161,24 @@ impl Deriver {
     }
 
     fn merge(&mut self, profile: &mut Profile, batch: &mut Batch, samples: Vec<Derived>) {
-        for side in &mut batch.side {
-            side.position += samples.partition_point(|added| added.position <= side.position as usize) as u32;
-        }
+        let mut positions = Vec::new();
         let (mut rows, mut origins, mut added) = (Vec::new(), Vec::new(), samples.into_iter().peekable());
         for row in 0..=batch.samples.len() {
             while let Some(derived) = added.next_if(|added| added.position <= row) {
+                let Some(derived) = self.settle(derived) else { continue };
                 rows.push(self.place(profile, derived));
+                positions.push(row);
                 origins.push(None);
             }
             if row < batch.samples.len() {
-                rows.push(batch.samples.get(row));
+                let sample = batch.samples.get(row);
+                self.unsampled.iter_mut().for_each(|unsampled| unsampled.count(&sample));
+                rows.push(sample);
                 origins.push(Some(row));
             }
+        }
+        for side in &mut batch.side {
+            side.position += positions.partition_point(|&added| added <= side.position as usize) as u32;
         }
         batch.samples = Samples::from_rows(&rows);
         spread(&mut batch.payloads, &origins);
@@ -173,8 +196,16 @@ impl Deriver {
     }
 }
 
-fn sampler(event: EventId, samples: &mut Vec<Derived>) -> impl FnMut(&Tasks, &Step<'_>, usize) {
+/// Makes a sample of `event` for each absence, and one of any `clock` for each run.
+fn sampler(event: EventId, clock: Option<EventId>, samples: &mut Vec<Derived>) -> impl FnMut(&Tasks, &Step<'_>, usize) {
     move |tasks, step, position| {
+        if let Some((event, (arrival, end))) = clock.zip(step.run())
+            && let Some((thread, name)) = tasks[arrival.task].rows
+        {
+            let (time, cpu, period) = (Some(end), arrival.at.cpu, end - arrival.at.time);
+            let sample = Sample { time, event, thread, name, cpu, period, ..Sample::default() };
+            samples.push(Derived { position, sample, kind: NOT_SAMPLED });
+        }
         let (Step::Arrive(arrival) | Step::StillAway(arrival)) = step else { return };
         let Some(((thread, name), start)) = tasks[arrival.task].rows.zip(arrival.absence.start()) else { return };
         let (frame, stack) = arrival.absence.left.map(|left| (left.frame, left.stack)).unwrap_or_default();

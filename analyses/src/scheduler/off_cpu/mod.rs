@@ -2,6 +2,7 @@
 
 pub(crate) mod event;
 mod tables;
+mod unsampled;
 
 use std::io::Write;
 
@@ -13,7 +14,7 @@ use super::add;
 use super::required::Required;
 use super::selection::{Report, Scene, follow, require_switches};
 use super::steps::{Arrival, Step};
-use super::tasks::{PerTask, TaskId};
+use super::tasks::{PerTask, Task, TaskId};
 use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
@@ -144,16 +145,20 @@ fn from_switches(input: Input) -> Result<(Totals, Vec<String>), Error> {
     let (mut absences, mut totals) = (Absences::default(), Totals::default());
     let followed = follow(input, &Needs::stacks(), &mut absences)?;
     let tasks = followed.tracker.tasks();
+    let thread = |id: TaskId, on_cpu| {
+        let Task { ref name, tid, pid, .. } = tasks[id];
+        tables::Thread { name: name.clone(), tid, pid, on_cpu: Some(on_cpu) }
+    };
     // A task that no record mentions is outside the recording, and was only seen in passing.
     for (&(id, stack, waker), times) in absences.times.iter().filter(|((id, ..), _)| tasks[*id].rows.is_some()) {
         let waker = match waker {
             Waker::Task(waker) => &tasks[waker].name,
             Waker::Other(what) => what,
         };
-        let (task, on_cpu) = (&tasks[id], Some(*absences.on_cpu.at(id)));
-        let thread = tables::Thread { name: task.name.clone(), tid: task.tid, pid: task.pid, on_cpu };
-        totals.add(&followed.profile, thread, stack, waker, times);
+        totals.add(&followed.profile, thread(id, *absences.on_cpu.at(id)), stack, waker, times);
     }
+    let runners = absences.on_cpu.entries().filter(|&(id, &on_cpu)| on_cpu > 0 && tasks[id].rows.is_some());
+    runners.for_each(|(id, &on_cpu)| totals.mention(thread(id, on_cpu)));
     Ok((totals, followed.tracker.notes()))
 }
 

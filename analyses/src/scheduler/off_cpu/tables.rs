@@ -69,6 +69,11 @@ impl Totals {
         self.threads.entry(thread).or_default().absorb(times);
     }
 
+    /// Gives a thread its row, even if it never waited.
+    pub fn mention(&mut self, thread: Thread) {
+        self.threads.entry(thread).or_default();
+    }
+
     /// What the tables that are shown cannot tell.
     pub fn gaps(&self, options: &OffCpuOptions) -> impl Iterator<Item = &'static str> {
         let shows = |view| views(options).contains(&view) && self.all.count > 0;

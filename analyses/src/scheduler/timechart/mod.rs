@@ -8,7 +8,6 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::listing::Listing;
 use super::required::{Required, tracepoints};
 use super::selection::{Report, Scene, follow, require_switches};
 use super::steps::{Arrival, Power, State, Step};
@@ -16,6 +15,7 @@ use super::tasks::{PerTask, Task, TaskId};
 use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
+use crate::row_stream::RowStream;
 use crate::table::Format;
 use crate::text::count_of;
 
@@ -88,6 +88,12 @@ struct Span {
     activity: Activity,
 }
 
+impl Span {
+    fn is_run(&self) -> bool {
+        matches!(self.activity, Activity::Running { .. })
+    }
+}
+
 /// The kinds of row that a CPU has, from the top.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum CpuRow {
@@ -144,6 +150,7 @@ impl Report for Chart {
                     self.set_power(scene, (cpu, CpuRow::Frequency), time, Some(Activity::Kilohertz(rate)))
                 }
             },
+            Step::Gap => self.power.clear(),
             _ => {}
         }
     }
@@ -193,7 +200,7 @@ impl Chart {
         };
         let row = |(id, spans): (TaskId, &'chart Vec<Span>)| {
             let task = Some(&scene.tasks[id]).filter(|task| !spans.is_empty() && is_named(task))?;
-            let runs = spans.iter().filter(|span| matches!(span.activity, Activity::Running { .. }));
+            let runs = spans.iter().filter(|span| span.is_run());
             let run_time = runs.map(|span| span.end - span.start).fold(0, u64::saturating_add);
             Some((run_time, Row { label: task.title(), task: Some(task), cpu: None, spans }))
         };
@@ -206,32 +213,42 @@ impl Chart {
 fn write_spans<'chart>(
     rows: impl Iterator<Item = &'chart Row<'chart>>,
     format: Format,
-    out: &mut impl Write,
+    out: &mut (impl Write + Send),
 ) -> io::Result<()> {
     let columns = ["state", "start_ns", "end_ns", "cpu", "comm", "tid", "pid", "value"];
-    let mut listing = Listing::new(format, &columns, out);
-    for Row { task, cpu, spans, .. } in rows {
-        for spans in spans.chunks(4096) {
-            listing.table.rows.extend(spans.iter().filter_map(|&Span { start, end, activity }| {
-                let (cpu, value) = match activity {
-                    // Each run is in its task's row as well.
-                    Activity::Running { cpu, .. } => (task.map(|_| cpu)?, None),
-                    Activity::IdleState(value) | Activity::Kilohertz(value) => (*cpu, Some(value)),
-                    _ => (None, None),
-                };
-                let (name, tid, pid) =
-                    (task.map(|task| &task.name), task.map(|task| task.tid), task.map(|task| task.pid));
-                let when = [json!(activity.name()), json!(start), json!(end), json!(cpu)];
-                Some([when, [json!(name), json!(tid), json!(pid.filter(|&pid| pid >= 0)), json!(value)]].concat())
-            }));
-            listing.flush()?;
-        }
+    let mut stream = RowStream::new(format, &columns);
+    // A CPU's runs are in their tasks' rows as well.
+    for Row { task, cpu, spans, .. } in rows.filter(|row| row.task.is_some() || !row.spans.iter().any(Span::is_run)) {
+        let row = |&Span { start, end, activity }: &Span| {
+            let (cpu, value) = match activity {
+                Activity::Running { cpu, .. } => (cpu, None),
+                Activity::IdleState(value) | Activity::Kilohertz(value) => (*cpu, Some(value)),
+                _ => (None, None),
+            };
+            let (name, tid) = (task.map(|task| &task.name), task.map(|task| task.tid));
+            let pid = task.map(|task| task.pid).filter(|&pid| pid >= 0);
+            [
+                json!(activity.name()),
+                json!(start),
+                json!(end),
+                json!(cpu),
+                json!(name),
+                json!(tid),
+                json!(pid),
+                json!(value),
+            ]
+        };
+        stream.write(spans, row, out)?;
     }
-    listing.finish(&[])
+    stream.finish(&[], out)
 }
 
 /// Loads `input` and writes the chart. Returns what the user should know beyond the profile's notes.
-pub fn write_timechart(input: Input, options: &TimechartOptions, out: &mut impl Write) -> Result<Vec<String>, Error> {
+pub fn write_timechart(
+    input: Input,
+    options: &TimechartOptions,
+    out: &mut (impl Write + Send),
+) -> Result<Vec<String>, Error> {
     let has = |name| tracepoints(input.header(), name).next().is_some();
     if !has("power:cpu_idle") && !has("power:cpu_frequency") {
         require_switches(input.header(), &REQUIRED)?;

@@ -44,7 +44,7 @@ pub(super) struct Lines<'call, W> {
     titles: PerTask<(Option<(u32, i32)>, String)>,
 }
 
-impl<'call, W: Write> Lines<'call, W> {
+impl<'call, W: Write + Send> Lines<'call, W> {
     pub fn new(options: &'call TimehistOptions, cpus: u32, listing: Listing<'call, W>) -> Self {
         let mut lines = Self { options, listing, marks: cpus.min(MAX_CPUS) as usize + 1, titles: PerTask::default() };
         if options.format == Format::Text {
@@ -102,7 +102,7 @@ impl<'call, W: Write> Lines<'call, W> {
         row.extend([json!((task.pid >= 0).then_some(task.pid)), json!(other.name), json!(other.tid)]);
         row.extend(rest);
         row.resize(COLUMNS.len(), Value::Null);
-        self.listing.table.rows.push(row);
+        self.listing.rows.push(row);
     }
 
     fn switch_row(&mut self, scene: Scene<'_>, switch: &Switch<'_>) {

@@ -137,7 +137,7 @@ impl<W: Write + Send> Report for History<'_, W> {
     }
 }
 
-impl<W: Write> History<'_, W> {
+impl<W: Write + Send> History<'_, W> {
     fn switch(&mut self, scene: Scene<'_>, departure: &Departure<'_>) {
         let (options, task) = (self.options, &scene.tasks[departure.task]);
         let before = self.sums.note_departure(departure);

@@ -15,44 +15,16 @@ use crate::scheduler::selection::Scene;
 use crate::scheduler::steps::{Departure, State};
 use crate::scheduler::tasks::{PerTask, Task, TaskId};
 use crate::script::put::Put;
+use crate::system::durations::Durations;
 use crate::table::Table;
 use crate::text::{percent, printable};
 
 #[derive(Default)]
 struct Runs {
-    count: u64,
-    total: u64,
-    min: u64,
-    max: u64,
-    /// The sum of squared differences from the mean.
-    spread: f64,
+    lengths: Durations,
     /// Time asleep, waiting for I/O, preempted, and waiting for a CPU.
     waits: [u64; 4],
     migrations: u64,
-}
-
-impl Runs {
-    fn mean(&self) -> f64 {
-        self.total as f64 / self.count.max(1) as f64
-    }
-
-    fn push(&mut self, run: u64) {
-        let from_old_mean = run as f64 - self.mean();
-        (self.min, self.max) = (if self.count == 0 { run } else { self.min.min(run) }, self.max.max(run));
-        self.count += 1;
-        add(&mut self.total, run);
-        self.spread += from_old_mean * (run as f64 - self.mean());
-    }
-
-    /// The standard error of the mean as a percentage of the mean, which perf calls `stddev`.
-    fn relative_error(&self) -> f64 {
-        let count = self.count as f64;
-        if count < 2.0 || self.total == 0 {
-            0.0
-        } else {
-            100.0 * (self.spread / (count - 1.0) / count).sqrt() / self.mean()
-        }
-    }
 }
 
 #[derive(Default)]
@@ -96,7 +68,7 @@ impl Sums {
             let cpu = self.cpus.entry(switch.leaving.at.cpu.unwrap_or(0)).or_default();
             add(&mut cpu.idle, run);
             if let Some((task, stack)) = cause {
-                self.tasks.at(task).push(run);
+                self.tasks.at(task).lengths.add(run);
                 let (time, spells) = cpu.idle_after.entry(stack).or_default();
                 add(time, run);
                 *spells += 1;
@@ -104,7 +76,7 @@ impl Sums {
             return;
         }
         let runs = self.tasks.at(switch.task);
-        runs.push(run);
+        runs.lengths.add(run);
         let [asleep, in_io, preempted, delay] = &mut runs.waits;
         add(delay, switch.delay.unwrap_or(0));
         match switch.wait {
@@ -117,9 +89,10 @@ impl Sums {
 
     /// The busiest first.
     fn rows<'scene>(&self, scene: Scene<'scene>) -> Vec<(&'scene Task, &Runs)> {
-        let rows = self.tasks.entries().filter(|(_, runs)| runs.count > 0).map(|(id, runs)| (&scene.tasks[id], runs));
+        let rows =
+            self.tasks.entries().filter(|(_, runs)| runs.lengths.count > 0).map(|(id, runs)| (&scene.tasks[id], runs));
         let mut rows: Vec<_> = rows.collect();
-        rows.sort_by_key(|(_, runs)| Reverse(runs.total));
+        rows.sort_by_key(|(_, runs)| Reverse(runs.lengths.total));
         rows
     }
 
@@ -129,9 +102,10 @@ impl Sums {
         let mut table = Table::new(names.split(' '));
         for (task, runs) in self.rows(scene) {
             let ids = [task.tid, task.pid, task.parent].map(|id| json!((id >= 0).then_some(id)));
-            let figures = [runs.count, runs.total, runs.min, runs.mean() as u64, runs.max, runs.migrations];
+            let Durations { count, total, min, max, .. } = runs.lengths;
+            let figures = [count, total, min, runs.lengths.mean() as u64, max, runs.migrations];
             let figures = figures.into_iter().chain(runs.waits).map(|figure| json!(figure));
-            let row = [json!(task.name)].into_iter().chain(ids).chain([json!(runs.relative_error())]);
+            let row = [json!(task.name)].into_iter().chain(ids).chain([json!(runs.lengths.error_percent())]);
             table.rows.push(row.chain(figures).collect());
         }
         table
@@ -159,7 +133,7 @@ impl Sums {
         }
         text.text("\n    Total number of unique tasks: ").decimal(rows.len() as u64, 0);
         text.text("\nTotal number of context switches: ").decimal(self.switches, 0);
-        let run_time = rows.iter().map(|(_, runs)| runs.total).fold(0, u64::saturating_add);
+        let run_time = rows.iter().map(|(_, runs)| runs.lengths.total).fold(0, u64::saturating_add);
         put_milliseconds(text.text("\n           Total run time (msec): "), run_time, 2);
         put_milliseconds(text.text("\n    Total scheduling time (msec): "), span, 2);
         text.text(" (x ").decimal(self.cpus.len() as u64, 0).text(")\n");
@@ -199,14 +173,15 @@ impl Sums {
 }
 
 fn put_row(text: &mut Vec<u8>, task: &Task, runs: &Runs, shows_waits: bool) {
-    text.right(printable(&task.title()).as_bytes(), TITLE_WIDTH).decimal(task.parent, 8).decimal(runs.count, 11);
-    put_milliseconds(text.text(" "), runs.total, 8);
-    let lengths = [runs.min, runs.mean() as u64, runs.max];
+    let Durations { count, total, min, max, .. } = runs.lengths;
+    text.right(printable(&task.title()).as_bytes(), TITLE_WIDTH).decimal(task.parent, 8).decimal(count, 11);
+    put_milliseconds(text.text(" "), total, 8);
+    let lengths = [min, runs.lengths.mean() as u64, max];
     for (index, &time) in if shows_waits { &runs.waits[..] } else { &lengths }.iter().enumerate() {
         put_milliseconds(text, time, if index == 0 { 6 } else { 7 });
     }
     if !shows_waits {
-        text.text(&format!("{:7.2}", runs.relative_error())).decimal(runs.migrations, 8);
+        text.text(&format!("{:7.2}", runs.lengths.error_percent())).decimal(runs.migrations, 8);
     }
     text.text("\n");
 }

@@ -143,6 +143,11 @@ struct Allocators {
 }
 
 impl Walker for Allocators {
+    fn reads(&self, hit: &Hit<'_>) -> bool {
+        self.slab.iter().any(|slab| slab.roles.of(hit).is_some())
+            || self.pages.iter().any(|pages| pages.roles.of(hit).is_some())
+    }
+
     #[inline]
     fn hit(&mut self, profile: &Profile, hit: &Hit<'_>) -> Option<()> {
         self.slab.as_mut().map_or(Some(()), |slab| slab.hit(hit))?;

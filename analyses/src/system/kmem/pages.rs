@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use foldhash::HashMap;
-use perfdig_parser::Header;
+use perfdig_parser::{Header, SampleFormat};
 use serde_json::json;
 
 use super::{By, Options, SortKey, write_ruled};
 use crate::error::Error;
-use crate::profile::{FrameId, Profile};
+use crate::profile::{FrameId, Id, Profile};
 use crate::scheduler::required::{Required, tracepoints};
 use crate::system::callers::Callers;
 use crate::system::walk::{Hit, Roles};
@@ -29,7 +29,7 @@ const ORDERS: usize = 32;
 /// perf always shows so many.
 const USUAL_ORDERS: usize = 11;
 
-enum Role {
+pub(super) enum Role {
     Allocate { page: Field, order: Field, flags: Field, migration: Field },
     Free { page: Field, order: Field },
 }
@@ -61,7 +61,7 @@ impl Amount {
 }
 
 pub(super) struct Pages {
-    roles: Roles<Role>,
+    pub roles: Roles<Role>,
     printer: Printer,
     page_size: u64,
     /// What a failed allocation has for its page.
@@ -97,6 +97,9 @@ impl Pages {
         // Before Linux 4.1 pages went by the address of their description.
         let page = |format: Tracepoint<'_>| format.field("page").map_or_else(|| REQUIRED.field(format, "pfn"), Ok);
         let (event, format) = REQUIRED.tracepoint(header, "kmem:mm_page_alloc")?;
+        if options.by_caller && !header.events[event.index()].attr.samples(SampleFormat::CALLCHAIN) {
+            return Err(Required { report: "kmem --page --caller", ..REQUIRED }.missing("stacks"));
+        }
         let field = |name| REQUIRED.field(format, name);
         let (order, flags, migration) = (field("order")?, field("gfp_flags")?, field("migratetype")?);
         let mut roles = Roles::new();

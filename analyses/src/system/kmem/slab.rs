@@ -19,7 +19,7 @@ use crate::tracepoint::Field;
 const REQUIRED: Required<'_> =
     Required { report: "kmem --slab", record: "perf record -e 'kmem:kmalloc*,kmem:kfree,kmem:kmem_cache_*' COMMAND" };
 
-enum Role {
+pub(super) enum Role {
     Allocate { pointer: Field, caller: Field, requested: Field, allocated: Field, node: Option<Field> },
     Free { pointer: Field },
 }
@@ -56,7 +56,7 @@ struct Slot {
 }
 
 pub(super) struct Slab {
-    roles: Roles<Role>,
+    pub roles: Roles<Role>,
     nodes: Nodes,
     slots: HashMap<u64, Slot>,
     callers: HashMap<u64, Sums>,

@@ -150,6 +150,10 @@ impl<'options> Waits<'options> {
 }
 
 impl Walker for Waits<'_> {
+    fn reads(&self, hit: &Hit<'_>) -> bool {
+        self.roles.of(hit).is_some()
+    }
+
     #[inline]
     fn hit(&mut self, profile: &Profile, hit: &Hit<'_>) -> Option<()> {
         let (address, flags) = match self.roles.of(hit) {

@@ -56,6 +56,8 @@ struct Counter {
     unit: String,
     scale: f64,
     is_shown: bool,
+    /// perf reads no counts of an event that the machine lacks.
+    is_supported: bool,
 }
 
 /// What a counter counted in one place.
@@ -122,7 +124,13 @@ fn counters(header: &Header, filter: &Filter) -> Result<(Vec<Counter>, Vec<usize
         if pmus.is_empty() || pmus.contains(&attr.kind) {
             let (unit, scale) = if attr.is_clock() && unit.is_empty() { ("msec", 1e-6) } else { (&**unit, *scale) };
             (*position, *pmus) = (counters.len(), Vec::new());
-            counters.push(Counter { name: names[index].clone(), unit: unit.into(), scale, is_shown: false });
+            counters.push(Counter {
+                name: names[index].clone(),
+                unit: unit.into(),
+                scale,
+                is_shown: false,
+                is_supported: false,
+            });
         }
         pmus.push(attr.kind);
         counters[*position].is_shown |= is_chosen[index];
@@ -244,7 +252,10 @@ impl Counts {
             Ok(())
         })?;
         let header = profile.header;
-        let (counters, positions) = counters(&header, &filter)?;
+        let (mut counters, positions) = counters(&header, &filter)?;
+        for count in rounds.iter().flat_map(|round| &round.counts) {
+            counters[positions[count.event]].is_supported = true;
+        }
         let is_per_cpu = reader.settings.aggregation == 0 && !reader.cpus.is_empty();
         let aggregation =
             options.aggregation.unwrap_or(if is_per_cpu { Aggregation::Cpu } else { Aggregation::Global });
@@ -258,7 +269,9 @@ impl Counts {
     /// The counts of a reading that the user asked for, with their positions.
     fn shown<'all>(&'all self, reading: &'all Reading) -> impl Iterator<Item = (usize, &'all Counter, Sum)> {
         let all = self.counters.iter().zip(&reading.sums).enumerate();
-        all.filter_map(|(index, (counter, sum))| Some((index, counter, sum.filter(|_| counter.is_shown)?)))
+        all.filter(|(_, (counter, _))| counter.is_shown).filter_map(|(index, (counter, sum))| {
+            Some((index, counter, if counter.is_supported { (*sum)? } else { Sum::default() }))
+        })
     }
 }
 

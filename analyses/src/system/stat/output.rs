@@ -30,7 +30,8 @@ impl Counts {
             place => format!("{place:<18} {:4} ", reading.cpus),
         };
         let decimals = if counter.scale.fract() == 0.0 { 0 } else { 2 };
-        let value = sum.counted().map_or("<not counted>".into(), |value| format!("{value:.decimals$}"));
+        let absent = if counter.is_supported { "<not counted>" } else { "<not supported>" };
+        let value = sum.counted().map_or(absent.into(), |value| format!("{value:.decimals$}"));
         let (unit, name) = (printable(&counter.unit), printable(&counter.name));
         let figure = figure(&self.counters, reading, index).map(|figure| format!("# {figure}")).unwrap_or_default();
         let share = if sum.running < sum.enabled { format!("({:.2}%)", sum.running_percent()) } else { String::new() };
@@ -85,7 +86,7 @@ impl SystemReport for Counts {
                         json!(sum.counted())
                     },
                     json!(counter.unit),
-                    json!(sum.running_percent()),
+                    json!(counter.is_supported.then(|| sum.running_percent())),
                     json!(figure.map(|figure| figure.value)),
                     json!(figure.map(|figure| figure.unit())),
                 ]);

@@ -9,8 +9,9 @@ use super::names::{Names, Style, SystemCall};
 use super::pairing::Call;
 use crate::parallel::write_in_order;
 use crate::profile::Profile;
+use crate::row_stream::RowStream;
 use crate::script::put::Put;
-use crate::table::{Format, write_csv};
+use crate::table::Format;
 
 const COLUMNS: [&str; 9] = ["time_ns", "duration_ns", "comm", "pid", "tid", "syscall", "arguments", "result", "error"];
 const LINES_IN_PIECE: usize = 1024;
@@ -32,12 +33,13 @@ pub(super) struct Listing<'out, W> {
     lines: Vec<(Call, Part)>,
     /// The time that text shows as 0.
     origin: Option<u64>,
-    has_rows: bool,
+    rows: RowStream,
 }
 
 impl<'out, W: Write + Send> Listing<'out, W> {
     pub fn new(options: &'out Options, out: &'out mut W) -> Self {
-        Self { options, out, lines: Vec::new(), origin: options.full_times.then_some(0), has_rows: false }
+        let rows = RowStream::new(options.format, &COLUMNS);
+        Self { options, out, lines: Vec::new(), origin: options.full_times.then_some(0), rows }
     }
 
     #[inline]
@@ -58,38 +60,24 @@ impl<'out, W: Write + Send> Listing<'out, W> {
         }
     }
 
-    fn write_opening(&mut self) -> io::Result<()> {
-        match self.options.format {
-            Format::Text => Ok(()),
-            Format::Csv => writeln!(self.out, "{}", COLUMNS.join(",")),
-            Format::Json => write!(self.out, "{{\"rows\": ["),
-        }
-    }
-
     /// Writes the lines that have gathered.
     pub fn flush(&mut self, profile: &Profile, names: &Names) -> io::Result<()> {
-        let is_first = !self.has_rows;
-        if is_first && !self.lines.is_empty() {
-            self.has_rows = true;
-            self.write_opening()?;
+        let printer = Printer { profile, names, origin: self.origin.unwrap_or(0) };
+        if self.options.format == Format::Text {
+            let pieces: Vec<_> = self.lines.chunks(LINES_IN_PIECE).collect();
+            write_in_order(self.out, pieces.len(), |index, out| {
+                pieces[index].iter().for_each(|(call, part)| printer.line(call, *part, out));
+            })?;
+        } else {
+            self.rows.write(&self.lines, |(call, _)| printer.row(call), self.out)?;
         }
-        let (format, printer) = (self.options.format, Printer { profile, names, origin: self.origin.unwrap_or(0) });
-        let pieces: Vec<_> = self.lines.chunks(LINES_IN_PIECE).collect();
-        write_in_order(self.out, pieces.len(), |index, out| match format {
-            Format::Text => pieces[index].iter().for_each(|(call, part)| printer.line(call, *part, out)),
-            Format::Csv => printer.csv(pieces[index], out),
-            Format::Json => printer.json(pieces[index], is_first && index == 0, out),
-        })?;
         self.lines.clear();
         self.out.flush()
     }
 
     pub fn finish(mut self, profile: &Profile, names: &Names) -> io::Result<()> {
         self.flush(profile, names)?;
-        if !self.has_rows {
-            self.write_opening()?;
-        }
-        if self.options.format == Format::Json { writeln!(self.out, "\n]}}") } else { Ok(()) }
+        self.rows.finish(&[], self.out)
     }
 }
 
@@ -152,22 +140,6 @@ impl Printer<'_> {
             json!(call.result),
             json!(call.error().map(|error| self.names.error(error).0)),
         ]
-    }
-
-    fn csv(&self, lines: &[(Call, Part)], out: &mut Vec<u8>) {
-        let rows = lines.iter().map(|(call, _)| self.row(call));
-        write_csv(&COLUMNS.map(String::from), rows, out).expect("writing to memory");
-        // The line of names has been written already.
-        out.drain(..=COLUMNS.join(",").len());
-    }
-
-    fn json(&self, lines: &[(Call, Part)], is_first: bool, out: &mut Vec<u8>) {
-        for (index, (call, _)) in lines.iter().enumerate() {
-            out.text(if is_first && index == 0 { "\n" } else { ",\n" });
-            let object = COLUMNS.iter().zip(self.row(call));
-            serde::Serializer::collect_map(&mut serde_json::Serializer::new(&mut *out), object)
-                .expect("writing to memory");
-        }
     }
 }
 

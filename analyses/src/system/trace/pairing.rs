@@ -219,6 +219,10 @@ impl<'out, W: Write + Send> Pairing<'out, W> {
 }
 
 impl<W: Write + Send> Walker for Pairing<'_, W> {
+    fn reads(&self, hit: &Hit<'_>) -> bool {
+        self.roles.of(hit).is_some()
+    }
+
     #[inline]
     fn hit(&mut self, profile: &Profile, hit: &Hit<'_>) -> Option<()> {
         let (thread, payload) = (hit.sample.thread, hit.payload);

@@ -41,6 +41,27 @@ fn switch_records_alone_account_for_a_lifetime() {
     assert!(recorded.text("flamegraph --hot-cold -o -").contains("[preempted]"));
 }
 
+/// Two threads run for 1 ms and then wait for 1 ms. Only the server's clock keeps to its interval of 1 µs.
+#[test]
+fn a_hot_and_cold_graph_fills_in_what_the_clock_missed() {
+    let mut schedule = Schedule::of_records();
+    for (start, tid, samples) in [(0, SERVER, 990), (1000, BATCH, 400)] {
+        schedule.record(start, tid, None);
+        (0..samples).for_each(|tick| _ = schedule.at(start + tick).sample(&SampleSpec::user(tid, &[0x1000])));
+        schedule.record(start + 1000, tid, Some(ASLEEP));
+    }
+    let recorded =
+        Recorded::new(schedule.record(2000, SERVER, None).record(2000, SERVER, Some(ASLEEP)).record(3000, BATCH, None));
+    assert!(!recorded.text("flamegraph --hot-cold -o - --tid 10").contains("<title>[not sampled]"));
+    let graph = recorded.run("flamegraph --hot-cold -o - --tid 20");
+    for title in ["&lt;batch&gt; (2.00 ms,", "[not sampled] (600"] {
+        assert!(graph.stdout.contains(&format!("<title>{title}")), "{title}");
+    }
+    assert!(graph.stderr.contains("that cpu-clock missed"), "{}", graph.stderr);
+    let report = recorded.text("report --stdio --event cpu-clock --event offcpu-time --tid 20 -F period");
+    assert_eq!(data_lines(&report), ["400000", "1000000"]);
+}
+
 #[test]
 fn a_switch_told_twice_counts_once() {
     let mut schedule = Schedule::new(false);

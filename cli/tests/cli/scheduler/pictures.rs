@@ -21,6 +21,15 @@ fn a_task_runs_waits_and_blocks_without_gaps() {
 }
 
 #[test]
+fn an_idle_state_does_not_span_lost_records() {
+    let mut schedule = Schedule::new(false);
+    schedule.idle_state(0, 0, 2).lose_records(5000).idle_state(5100, 0, 1).idle_state(5300, 0, u32::MAX);
+    let recorded = Recorded::new(&schedule);
+    assert_eq!(recorded.rows("timechart", "value start_ns end_ns"), ["1 5100 5300"]);
+    assert_eq!(recorded.run("timechart --highlight server --format csv").status, Some(2));
+}
+
+#[test]
 fn the_picture_names_rows_and_spans_as_text() {
     let recorded = Recorded::busy_day();
     recorded.text("timechart --highlight 10000000");

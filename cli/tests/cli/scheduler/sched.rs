@@ -50,7 +50,7 @@ fn threads_that_exit_keep_their_names_and_times() {
     let lines = recorded.rows("sched timehist --pid 10", "comm tid state wait_ns run_ns");
     assert_eq!(lines, ["worker 11 R null 1000", "worker 12 X null 2000", "worker 11 X 2000 4000"]);
     assert_eq!(recorded.rows("sched timehist --summary", "tid count run_ns"), ["11 2 5000", "12 1 2000"]);
-    assert_eq!(recorded.rows("offcpu --by thread", "tid off_cpu_ns"), ["11 2000"]);
+    assert_eq!(recorded.rows("offcpu --by thread", "tid off_cpu_ns"), ["11 2000", "12 0"]);
 }
 
 #[test]
@@ -126,4 +126,23 @@ fn spans_with_a_missing_end_are_counted_and_left_out() {
     assert_eq!(recorded.rows("sched latency", "tid max_delay_ns"), ["20 300", "10 0"]);
     let notes = recorded.run("sched latency").stderr;
     assert!(notes.contains("2 time spans left out") && notes.contains("(-m)"), "{notes}");
+}
+
+#[test]
+fn switches_that_perf_thinned_out_are_not_paired() {
+    let mut schedule = Schedule::new(false);
+    schedule.switch(0, 0, IDLE, 0, SERVER).switch(100, 0, SERVER, PREEMPTED, BATCH).period = 51;
+    schedule.switch(50_000, 0, BATCH, PREEMPTED, SERVER).switch(90_000, 0, SERVER, PREEMPTED, BATCH);
+    let recorded = Recorded::new(&schedule);
+    let lines = recorded.rows("sched timehist", "tid wait_ns run_ns");
+    assert_eq!(lines, ["0 null null", "10 null 100", "20 null null", "10 null null"]);
+    assert!(recorded.run("sched latency").stderr.contains("perf skipped 100 tracepoint hits"));
+}
+
+#[test]
+fn a_recording_of_some_cpus_says_so() {
+    let mut schedule = Schedule::new(false);
+    let recorded = Recorded::new(schedule.switch(0, 0, IDLE, 0, SERVER).switch(100, 0, SERVER, PREEMPTED, BATCH));
+    assert!(recorded.run("sched latency").stderr.contains("on only 1 of 2 CPUs"));
+    assert_eq!(Recorded::busy_day().run("sched latency").stderr, "");
 }

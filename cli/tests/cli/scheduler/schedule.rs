@@ -59,6 +59,8 @@ pub struct Schedule {
     pub recorder: Recorder,
     /// What the kernel adds to the recorder's ids, as it seems to in a pid namespace.
     pub namespace_offset: i32,
+    /// How many hits each of the next samples stands for.
+    pub period: u64,
 }
 
 impl Schedule {
@@ -79,7 +81,7 @@ impl Schedule {
         for tid in [SERVER, WORKER, OTHER_WORKER, BATCH] {
             recorder.comm(pid_of(tid), tid, name_of(tid).as_bytes());
         }
-        Self { recorder, namespace_offset: 0 }
+        Self { recorder, namespace_offset: 0, period: 1 }
     }
 
     pub fn at(&mut self, time: u64) -> &mut Recorder {
@@ -110,9 +112,9 @@ impl Schedule {
     ) -> &mut Self {
         let stack = [0x110, 0x210, caller, 0x710].map(|offset| KERNEL + offset);
         let callchain = [&[context::KERNEL][..], &stack].concat();
-        let sample =
-            SampleSpec { event, mode: mode::KERNEL, ip: stack[0], pid, tid, cpu, period: 1, ..SampleSpec::default() };
-        self.at(time).sample(&SampleSpec { callchain, raw: raw.bytes, ..sample });
+        let sample = SampleSpec { event, mode: mode::KERNEL, ip: stack[0], pid, tid, cpu, ..SampleSpec::default() };
+        let period = self.period;
+        self.at(time).sample(&SampleSpec { period, callchain, raw: raw.bytes, ..sample });
         self
     }
 

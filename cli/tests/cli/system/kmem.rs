@@ -1,9 +1,9 @@
 //! `perfdig kmem`.
 
-use perfdig_testdata::TracepointSpec;
+use perfdig_testdata::{Recorder, TracepointSpec};
 
 use super::{Tracer, assert_agrees, assert_says, kernel, lines, rows};
-use crate::support::data_lines;
+use crate::support::{Sandbox, data_lines};
 
 const KMALLOC: usize = 0;
 const KFREE: usize = 1;
@@ -52,6 +52,14 @@ fn migration_type_1_is_movable() {
     let wanted = ["pipe_write 16384 Movable __GFP_MOVABLE", "pipe_write 4096 Movable __GFP_MOVABLE"];
     assert_eq!(rows(&sandbox, command, columns), wanted);
     assert_eq!(rows(&sandbox, &format!("{command} --live"), columns), wanted[..1]);
+}
+
+#[test]
+fn the_callers_of_pages_need_stacks() {
+    let allocation = TracepointSpec::new("kmem:mm_page_alloc", "pfn,order,gfp_flags,migratetype");
+    let sandbox = Sandbox::with_recording(&Recorder::of_tracepoints(&[allocation], 0, "x86_64", false).file());
+    assert_says(&sandbox, "kmem stat --caller", 1, "lacks stacks, which `kmem --page --caller` needs");
+    assert_says(&sandbox, "kmem stat", 0, "");
 }
 
 #[test]

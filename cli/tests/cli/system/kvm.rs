@@ -23,7 +23,7 @@ fn guest(isa: i64, [halt, fault, port]: [i64; 3]) -> Tracer {
         &[[TracepointSpec::new("kvm:kvm_exit", "exit_reason,isa").printing(print), entry()], devices].concat(),
     );
     let vendor = if isa == 1 { "GenuineIntel,6,85,4" } else { "AuthenticAMD,25,1,1" };
-    tracer.recorder.features.insert(9, tracer.recorder.fields().string(vendor).bytes);
+    tracer.recorder.processor(vendor);
     tracer.hit(0, 7, ENTRY, &[0]).hit(1, 8, ENTRY, &[1]).hit(10, 8, EXIT, &[halt, isa]);
     tracer.hit(20, 7, EXIT, &[fault, isa]).hit(22, 7, MMIO, &[2, 0xfee0]).hit(27, 7, ENTRY, &[0]);
     tracer.hit(30, 7, EXIT, &[fault, isa]).hit(31, 7, MMIO, &[0, 0xfee4]).hit(39, 7, MMIO, &[1, 0xfee4]).hit(
@@ -56,6 +56,15 @@ fn an_arm64_trap_goes_by_its_class() {
         tracer.hit(time, 7, EXIT, &reason).hit(time + 5, 7, ENTRY, &[0]);
     }
     assert_eq!(rows(&tracer.sandbox(), "kvm stat report", "reason count"), ["IRQ 2", "WFx 1"]);
+}
+
+/// An instruction emulator can make both accesses with no exit between them.
+#[test]
+fn a_read_is_not_timed_from_an_earlier_write() {
+    let mut tracer = guest(1, [12, 49, 30]);
+    tracer.hit(2000, 7, MMIO, &[2, 0xa000]).hit(2900, 7, MMIO, &[1, 0xb000]).hit(3000, 7, ENTRY, &[0]);
+    let found = rows(&tracer.sandbox(), "kvm stat report --event mmio --time 2.002,", "reason total_ns");
+    assert_eq!(found, ["0xa000:W 1000000"]);
 }
 
 #[test]

@@ -40,6 +40,7 @@ struct Tracer {
     recorder: Recorder,
     /// Those of the next hits.
     cpu: u32,
+    period: u64,
     stack: Vec<&'static str>,
 }
 
@@ -48,7 +49,7 @@ impl Tracer {
         let mut recorder = Recorder::of_tracepoints(tracepoints, field::CALLCHAIN, arch, arch == "s390x");
         recorder.kernel_map(KERNEL..KERNEL + 0x1000, b"[kernel.kallsyms]_text");
         recorder.comm(7, 7, b"server").comm(7, 8, b"worker");
-        Self { recorder, cpu: 0, stack: vec!["do_syscall_64"] }
+        Self { recorder, cpu: 0, period: 1, stack: vec!["do_syscall_64"] }
     }
 
     /// A hit in thread `tid` of process 7, so many microseconds into the second second.
@@ -60,7 +61,7 @@ impl Tracer {
         let place =
             SampleSpec { mode: mode::KERNEL, ip: callchain[1], pid: 7, tid, cpu: self.cpu, ..SampleSpec::default() };
         self.recorder.time = 2_000_000_000 + microseconds * 1000;
-        self.recorder.sample(&SampleSpec { event, period: 1, raw, callchain, ..place });
+        self.recorder.sample(&SampleSpec { event, period: self.period, raw, callchain, ..place });
         self
     }
 

@@ -23,31 +23,26 @@ const CORE: [Counter; 7] = [
 fn recorder(counters: &[Counter]) -> Recorder {
     let mut recorder =
         Recorder::new(counters.iter().map(|&(name, kind, config, _)| EventSpec::new(name, kind, config)).collect());
-    recorder.features.insert(11, recorder.fields().u32(1).string("demo").bytes);
-    recorder.features.insert(19, Vec::new());
-    for ((name, ..), id) in counters.iter().zip(1..) {
+    for (event, (name, ..)) in counters.iter().enumerate() {
         let known = [("clock", "msec", 1e-6), ("cas_count", "MiB", 64.0 / f64::from(1 << 20))];
         if let Some((_, unit, scale)) = known.into_iter().find(|(part, ..)| name.contains(part)) {
-            recorder.plain(78, 0, recorder.fields().u64(0).u64(id).padded(unit.as_bytes()));
-            recorder.plain(78, 0, recorder.fields().u64(1).u64(id).u64(f64::to_bits(scale)));
+            recorder.unit(event, unit, scale);
         }
     }
-    recorder.plain(73, 0, recorder.fields().u64(1).u64(u64::MAX).raw(&[0; 16]));
-    recorder.plain(74, 0, recorder.fields().u16(0).u16(2).u16(0).u16(1));
-    recorder.plain(75, 0, recorder.fields().u64(3).words(&[0, 1, 1, 0, 2, 1]));
+    recorder.start_counting(2);
     recorder
 }
 
 /// Reads the counters. `branches` gets half of the time on CPU 0, and `cache-misses` none at all.
 fn read(recorder: &mut Recorder, counters: &[Counter], seconds: u64, is_final: bool) {
-    for (&(name, _, _, rates), id) in counters.iter().zip(1..) {
+    for (event, &(name, _, _, rates)) in counters.iter().enumerate() {
         for (cpu, rate) in (0..).zip(rates) {
             let halves = if name == "cache-misses" { 0 } else { 2 - u64::from(name == "branches" && cpu == 0) };
             let totals = [rate * seconds * halves / 2, seconds * SECOND, seconds * SECOND * halves / 2];
-            recorder.plain(76, 0, recorder.fields().u64(id).u32(cpu).u32(0).words(&totals));
+            recorder.count(event, cpu, totals);
         }
     }
-    recorder.plain(77, 0, recorder.fields().u64(is_final.into()).u64(seconds * SECOND));
+    recorder.end_reading(seconds * SECOND, is_final);
 }
 
 fn run(counters: &[Counter]) -> Vec<u8> {
@@ -64,6 +59,15 @@ fn counts_are_scaled_and_derived_as_in_perf() {
     let evenly_counted = |text: &str| data_lines(text).into_iter().filter(|line| !line.contains("branch")).collect();
     assert_agrees("stat", &sandbox, &["stat report"], evenly_counted);
     assert_eq!(rows(&sandbox, "stat report --event branches", "value running_percent"), ["1600000000 75.0"]);
+}
+
+#[test]
+fn an_event_that_the_machine_lacks_keeps_its_line() {
+    let mut recorder = recorder(&CORE[..3]);
+    read(&mut recorder, &CORE[..2], 2, true);
+    let sandbox = Sandbox::with_recording(&recorder.file());
+    assert_eq!(lines(&sandbox, "stat report")[3], "<not supported> cycles");
+    assert_eq!(rows(&sandbox, "stat report --event cycles", "value running_percent"), ["null null"]);
 }
 
 #[test]

@@ -107,6 +107,15 @@ fn lost_and_mismatched_events_give_no_duration() {
 }
 
 #[test]
+fn hits_that_perf_thinned_out_are_not_paired() {
+    let mut tracer = tracer("x86_64");
+    tracer.enter(0, 7, READ).leave(5, 7, READ, 1).enter(10, 7, READ).period = 300;
+    let sandbox = tracer.leave(5000, 7, READ, 1).enter(6000, 7, READ).leave(11_000, 7, READ, 1).sandbox();
+    assert_eq!(rows(&sandbox, "trace", "duration_ns"), ["5000", "null", "null", "null", "null"]);
+    assert_says(&sandbox, "trace -s", 0, "perf skipped 897 tracepoint hits");
+}
+
+#[test]
 fn filters_choose_whole_calls() {
     let mut tracer = tracer("x86_64");
     for (start, cpus, result) in [(0, [0, 1], 1), (1000, [1, 1], -4), (2000, [1, 0], 3)] {

@@ -110,7 +110,7 @@ impl Report for Latencies {
 pub fn write_latency(input: Input, options: &LatencyOptions, out: &mut impl Write) -> Result<Vec<String>, Error> {
     require_tracepoint(input.header(), "sched latency")?;
     let mut latencies = Latencies::default();
-    let followed = follow(input, &Needs::default(), &mut latencies)?;
+    let followed = follow(input, &Needs::no_code(), &mut latencies)?;
     let mut rows: BTreeMap<_, (&Task, Delays)> = BTreeMap::new();
     for (id, delays) in latencies.0.entries().filter(|(_, delays)| delays.threads > 0) {
         let task = &followed.tracker.tasks()[id];

@@ -63,7 +63,7 @@ pub fn write_map(input: Input, options: &MapOptions, out: &mut (impl Write + Sen
     require_tracepoint(input.header(), "sched map")?;
     let (listing, (columns, legends)) = (Listing::new(options.format, &COLUMNS, out), Default::default());
     let mut map = Map { options, listing, columns, legends, names_given: 0, is_idle_explained: false };
-    let followed = follow(input, &Needs::default(), &mut map)?;
+    let followed = follow(input, &Needs::no_code(), &mut map)?;
     map.listing.finish(&[])?;
     Ok(followed.tracker.notes())
 }

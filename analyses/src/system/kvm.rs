@@ -236,7 +236,7 @@ impl Exits {
         require_times(&input, &REQUIRED)?;
         let mut pairing =
             Pairing { options: options.clone(), roles, vcpus: Vec::new(), rows: Rows::default(), unpaired: 0 };
-        walk(input, Needs::default(), &mut pairing)?;
+        walk(input, Needs::no_code(), &mut pairing)?;
         let still_open = pairing.vcpus.iter().filter_map(|vcpu| vcpu.open.filter(|_| vcpu.number == options.vcpu));
         let unpaired = pairing.unpaired + still_open.filter(|open| open.is_shown && open.row.is_some()).count() as u64;
         let Rows { by_name, times, .. } = pairing.rows;

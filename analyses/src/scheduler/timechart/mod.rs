@@ -255,7 +255,7 @@ pub fn write_timechart(
     }
     let has_wakeups = has("sched:sched_waking") || has("sched:sched_wakeup");
     let mut chart = Chart::default();
-    let followed = follow(input, &Needs::default(), &mut chart)?;
+    let followed = follow(input, &Needs::no_code(), &mut chart)?;
     let scene = Scene { profile: &followed.profile, tasks: followed.tracker.tasks(), selection: &followed.selection };
     chart.finish(scene);
     let (cpus, mut tasks, mut notes) =

@@ -175,7 +175,7 @@ pub fn write_timehist(
         attr.samples(SampleFormat::CALLCHAIN) || attr.has_stack_dumps()
     });
     let shows_stacks = has_stacks && options.max_stack > 0 && (options.summary != Summary::Only || options.idle_only);
-    let needs = if shows_stacks { Needs::stacks() } else { Needs::default() };
+    let needs = if shows_stacks { Needs::stacks() } else { Needs::no_code() };
     let cpus = header.features.cpus.map_or(0, |cpus| cpus.available);
     let lines = (options.summary != Summary::Only)
         .then(|| Lines::new(options, cpus, Listing::new(options.format, &lines::COLUMNS, &mut *out)));

@@ -173,7 +173,7 @@ impl Allocations {
         let needs = match options.tables().next() {
             Some(_) if options.pages => Needs::stacks(),
             Some(By::Caller) if !options.raw_addresses => Needs::symbols(),
-            _ => Needs::default(),
+            _ => Needs::no_code(),
         };
         let profile = walk(input, needs, &mut allocators)?;
         Ok(Self { profile, allocators, options })

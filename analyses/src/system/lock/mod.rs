@@ -157,7 +157,7 @@ impl Locks {
         let mut waits = Waits::new(&input, options)?;
         let needs = match options.grouping {
             Grouping::Caller => Needs::stacks(),
-            Grouping::Thread if options.locks.is_empty() => Needs::default(),
+            Grouping::Thread if options.locks.is_empty() => Needs::no_code(),
             _ => Needs::symbols(),
         };
         let profile = walk(input, needs, &mut waits)?;

@@ -55,7 +55,7 @@ pub fn write(input: Input, options: &Options, out: &mut (impl Write + Send)) -> 
     }
     let listing = (options.parts != Parts::Summary).then(|| Listing::new(options, &mut *out));
     let mut pairing = Pairing::new(&input, options, listing)?;
-    let profile = walk(input, Needs { side: names::RECORD_KINDS.into(), ..Needs::default() }, &mut pairing)?;
+    let profile = walk(input, Needs { side: names::RECORD_KINDS.into(), ..Needs::no_code() }, &mut pairing)?;
     let (tally, names, notes) = pairing.finish(&profile)?;
     if options.parts != Parts::Listing {
         Summary::new(&profile, &names, &tally, options).write(options.format, out)?;

@@ -1,11 +1,12 @@
 //! Sums samples by their distinct stacks, so that later work is done once for each stack and not for each sample.
 
 use foldhash::HashMap;
+use perfdig_parser::prefetch;
 
 use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
-use crate::profile::{Cost, EventId, FrameId, Id, Profile, Sample, StackId};
+use crate::profile::{Cost, EventId, FrameId, Id, Profile, Sample, Samples, StackId};
 
 /// The samples that share an event, a sampled address, a stack and a key of the caller's.
 #[derive(Clone, Copy, Debug)]
@@ -25,18 +26,31 @@ pub struct Group<K> {
 /// Collects [`Group`]s in the order of their first samples.
 pub struct Tally<K> {
     groups: Vec<Group<K>>,
-    /// The latest group of each stack, and of each frame that has no stack. Most samples find theirs here.
-    by_stack: Vec<u32>,
-    by_frame: Vec<u32>,
-    /// The groups that have lost that place at least once.
-    displaced: HashMap<(EventId, FrameId, StackId, K), u32>,
+    /// The first group of each stack, and of each frame that has no stack. Most samples find theirs here.
+    by_stack: Vec<First>,
+    by_frame: Vec<First>,
+    /// The number of each event and key, and the one asked for last.
+    sections: HashMap<(EventId, K), u32>,
+    latest: Option<((EventId, K), u32)>,
+    /// The other groups, by section. A short-lived thread thus works on a small table that stays in the cache.
+    others: Vec<HashMap<(FrameId, StackId), u32>>,
+}
+
+#[derive(Clone, Copy)]
+struct First {
+    section: u32,
+    frame: FrameId,
+    group: u32,
 }
 
 const NONE: u32 = u32::MAX;
+/// How many samples ahead their places are fetched.
+const LOOKAHEAD: usize = 12;
 
 impl<K> Default for Tally<K> {
     fn default() -> Self {
-        Self { groups: Vec::new(), by_stack: Vec::new(), by_frame: Vec::new(), displaced: HashMap::default() }
+        let (groups, by_stack, by_frame, sections, others) = Default::default();
+        Self { groups, by_stack, by_frame, sections, latest: None, others }
     }
 }
 
@@ -45,27 +59,48 @@ impl<K: Copy + Eq + std::hash::Hash> Tally<K> {
     #[inline]
     pub fn add(&mut self, sample: &Sample, key: K, cost: Cost) -> usize {
         let &Sample { event, frame, stack, .. } = sample;
+        let (section, next) = (self.section((event, key)), self.groups.len() as u32);
         let has_stack = stack != StackId::default();
-        let (latest, index) =
+        let (firsts, index) =
             if has_stack { (&mut self.by_stack, stack.index()) } else { (&mut self.by_frame, frame.index()) };
-        if index >= latest.len() {
-            latest.resize(index + 1, NONE);
+        if index >= firsts.len() {
+            firsts.resize(index + 1024, First { section: NONE, frame, group: NONE });
         }
-        let identity = |group: &Group<K>| (group.event, group.frame, group.stack, group.key);
-        let (wanted, next) = ((event, frame, stack, key), self.groups.len() as u32);
-        latest[index] = match self.groups.get(latest[index] as usize).map(identity) {
-            Some(found) if found == wanted => latest[index],
-            Some(found) => {
-                self.displaced.insert(found, latest[index]);
-                self.displaced.get(&wanted).copied().unwrap_or(next)
-            }
-            None => next,
+        let first = &mut firsts[index];
+        if first.group == NONE {
+            *first = First { section, frame, group: next };
+        }
+        let position = if (first.section, first.frame) == (section, frame) {
+            first.group
+        } else {
+            *self.others[section as usize].entry((frame, stack)).or_insert(next)
         };
-        match self.groups.get_mut(latest[index] as usize) {
+        match self.groups.get_mut(position as usize) {
             Some(group) => group.cost += cost,
             None => self.groups.push(Group { event, frame, stack, key, cost }),
         }
-        latest[index] as usize
+        position as usize
+    }
+
+    #[inline]
+    fn section(&mut self, section: (EventId, K)) -> u32 {
+        let known = self.latest.filter(|&(latest, _)| latest == section).map(|(_, number)| number);
+        known.unwrap_or_else(|| {
+            let number = *self.sections.entry(section).or_insert_with(|| {
+                self.others.push(HashMap::default());
+                self.others.len() as u32 - 1
+            });
+            self.latest.insert((section, number)).1
+        })
+    }
+
+    /// Speeds up adding the samples that follow the one at `row`.
+    #[inline]
+    pub fn look_ahead(&self, samples: &Samples, row: usize) {
+        prefetch(&self.by_stack, samples.stack_after(row, 2 * LOOKAHEAD).index());
+        if let Some(first) = self.by_stack.get(samples.stack_after(row, LOOKAHEAD).index()) {
+            prefetch(&self.groups, first.group as usize);
+        }
     }
 
     /// The groups.
@@ -82,8 +117,11 @@ pub fn tally<K: Copy + Eq + std::hash::Hash + Send>(
 ) -> Result<(Profile, Vec<Group<K>>), Error> {
     let mut tally = Tally::default();
     let profile = input.load(needs, |_, batches| {
-        for sample in batches.iter().flat_map(|batch| batch.samples.iter()) {
-            tally.add(&sample, key(&sample), Cost::of(sample.period));
+        for samples in batches.iter().map(|batch| &batch.samples) {
+            for (row, sample) in samples.iter().enumerate() {
+                tally.look_ahead(samples, row);
+                tally.add(&sample, key(&sample), Cost::of(sample.period));
+            }
         }
         Ok(())
     })?;

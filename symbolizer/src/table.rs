@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use bytes::Bytes;
+use perfdig_parser::prefetch;
 
 use crate::binary::{Symbol, SymbolIndex};
 use crate::demangle::demangle;
@@ -12,6 +13,7 @@ use crate::demangle::demangle;
 /// perf lets a symbol with no size and nothing after it run to the end of the next page.
 const PAGE: u64 = 4096;
 const NO_ENTRY: u32 = u32::MAX;
+const STRETCH: usize = 32;
 
 /// The position of a name in one of a table's texts.
 #[derive(Clone, Copy)]
@@ -106,12 +108,15 @@ pub(crate) struct Table {
     /// The addresses at which the winner changes, and the winner from each on.
     bounds: Vec<u64>,
     winners: Vec<u32>,
+    /// The first of each [`STRETCH`] bounds. These stay in the cache, where a search of all would miss at each step.
+    signposts: Vec<u64>,
 }
 
 impl Table {
     pub fn new(texts: Texts, entries: Vec<Entry>) -> Self {
         let mut table = Self { texts, entries, ..Self::default() };
         table.settle_overlaps();
+        table.signposts = table.bounds.iter().step_by(STRETCH).copied().collect();
         table
     }
 
@@ -161,7 +166,11 @@ impl Table {
     }
 
     pub fn symbol(&self, address: u64) -> Option<Symbol> {
-        let index = self.winners[self.bounds.partition_point(|&bound| bound <= address).checked_sub(1)?];
+        let first = self.signposts.partition_point(|&bound| bound <= address).checked_sub(1)? * STRETCH;
+        let stretch = &self.bounds[first..self.bounds.len().min(first + STRETCH)];
+        prefetch(&self.winners, first + STRETCH / 4);
+        prefetch(&self.winners, first + STRETCH * 3 / 4);
+        let index = self.winners[first + stretch.iter().filter(|&&bound| bound <= address).count() - 1];
         let entry = self.entries.get(index as usize)?;
         Some(Symbol { index: SymbolIndex(index), offset: address - entry.start, size: entry.size.into() })
     }
@@ -188,9 +197,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(7);
         let name = NameRef { text: 0, start: 0, length: None };
         for _ in 0..500 {
-            let entries: Vec<_> = (0..8).map(|_| Entry::new(random.u64(..30), random.u64(..12), name)).collect();
+            let entries: Vec<_> = (0..40).map(|_| Entry::new(random.u64(..150), random.u64(..12), name)).collect();
             let table = Table::new(Texts::default(), entries.clone());
-            for address in 0..45 {
+            for address in 0..165 {
                 let expected = entries.iter().rposition(|entry| (entry.start..entry.end()).contains(&address));
                 assert_eq!(table.symbol(address).map(|symbol| symbol.index.0 as usize), expected);
             }

@@ -30,6 +30,8 @@ pub(super) fn space_of<'run>(
 /// One sample, and where its frames go.
 pub(super) struct StackBuilder<'work, 'run> {
     pub record: &'work Record<'run>,
+    /// The frame of the sampled address.
+    pub sampled: FrameId,
     pub attr: &'run Attr,
     pub tail: &'work SampleTail<'run>,
     pub context: &'work Context,
@@ -63,6 +65,16 @@ impl<'run> StackBuilder<'_, 'run> {
         self.frames.push(self.finder.find(space, mode, address, is_return_address));
     }
 
+    /// Most chains start at the sampled address, which would only push others out of the cache.
+    #[inline]
+    fn push_interrupted(&mut self, space: Space<'_>, mode: CpuMode, address: u64) {
+        if (mode, address) == (self.record.mode(), self.record.ip) {
+            self.frames.push(self.sampled);
+        } else {
+            self.push(space, mode, address, false);
+        }
+    }
+
     /// Also returns whether the chain holds user addresses.
     fn recorded(&mut self, chain: impl Iterator<Item = u64>) -> (StackEnd, bool) {
         let (start, mut has_user_part) = (self.frames.len(), false);
@@ -90,7 +102,7 @@ impl<'run> StackBuilder<'_, 'run> {
                         self.lbr_call_stack();
                         return (StackEnd::Recorded, true);
                     }
-                    self.push(space, mode, address, false);
+                    self.push_interrupted(space, mode, address);
                     if mode == CpuMode::User && self.tail.user_registers.abi != 0 {
                         leaf_caller = self.unwinder.leaf_caller(space, &self.tail.user_registers, address);
                     }
@@ -131,7 +143,11 @@ impl<'run> StackBuilder<'_, 'run> {
         let space = self.space(CpuMode::User);
         self.unwound.clear();
         let end = self.unwinder.unwind(space, user_registers, user_stack, *user_stack_is_full, self.unwound);
-        self.frames.extend(self.unwound.iter().map(|&address| self.finder.find(space, CpuMode::User, address, false)));
+        let mut unwound = self.unwound.iter();
+        if self.record.mode() == CpuMode::User && self.unwound.first() == Some(&self.record.ip) {
+            self.frames.extend(unwound.next().map(|_| self.sampled));
+        }
+        self.frames.extend(unwound.map(|&address| self.finder.find(space, CpuMode::User, address, false)));
         Some(end)
     }
 }

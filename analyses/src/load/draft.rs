@@ -1,7 +1,7 @@
 //! The parallel step: decodes a share of samples into a batch whose new frames and stacks still lack their ids.
 
 use perfdig_parser::sample::{self, Registers, SampleTail};
-use perfdig_parser::{CpuMode, Header, Run, SampleFormat};
+use perfdig_parser::{CpuMode, Header, Run, SampleFormat, prefetch};
 use perfdig_symbolizer::Machine;
 use perfdig_symbolizer::unwind::{StackEnd, Unwinder};
 
@@ -9,7 +9,7 @@ use super::callchain::{StackBuilder, space_of};
 use super::finder::{FrameCache, FrameFinder, complete};
 use super::frames::{FrameKey, FrameTable};
 use super::naming::{Found, Lookup, Namer};
-use super::replay::{Context, Pending, Share};
+use super::replay::{Context, Share};
 use crate::needs::{Needs, StackNeed};
 use crate::profile::{
     Batch, Branch, FrameId, Lists, Profile, Sample, SampleColumns, SampleDetail, StackHash, StackId, Stacks,
@@ -17,6 +17,9 @@ use crate::profile::{
 
 /// Enough for a usual payload, and little enough to keep if there is none.
 const PAYLOAD_ROOM: usize = 64;
+
+/// How many samples ahead their records are fetched.
+const RECORDS_AHEAD: usize = 6;
 
 /// The stack of one sample. Its frames follow those of the stack before.
 struct DraftStack {
@@ -68,14 +71,24 @@ impl Worker {
         }
         let sampled = finder.find_sampled(share.samples.iter().map(|pending| {
             let record = run.record(pending.record as usize);
-            (space_of(machine, &pending.context, record.mode(), record.mode()), record.mode(), record.ip)
+            (
+                space_of(machine, &share.contexts[pending.context as usize], record.mode(), record.mode()),
+                record.mode(),
+                record.ip,
+            )
         }));
-        if needs_extras || (needs.stacks != StackNeed::None && needs.stack_stride <= 1) {
-            prefetch(run, &share.samples);
-        }
+        let no_tail = SampleTail::default();
+        let reads_bodies = needs_extras || needs.stacks != StackNeed::None;
+        let has_dumps = header.events.iter().any(|event| event.attr.has_stack_dumps());
         for (row, (pending, frame)) in share.samples.iter().zip(sampled).enumerate() {
             let record = run.record(pending.record as usize);
-            let (context, mode) = (&pending.context, record.mode());
+            let (context, mode) = (&share.contexts[pending.context as usize], record.mode());
+            if let Some(coming) = share.samples.get(row + RECORDS_AHEAD).filter(|_| reads_bodies) {
+                let coming = run.record(coming.record as usize);
+                if needs_extras || needs.wants_stack_at(coming.time) {
+                    prefetch_body(coming.body, has_dumps);
+                }
+            }
             draft.rows.push(&Sample {
                 time: record.time,
                 event: pending.event,
@@ -83,7 +96,7 @@ impl Worker {
                 name: context.running.name,
                 cpu: record.cpu,
                 mode,
-                period: pending.period.unwrap_or(record.period),
+                period: pending.period,
                 frame,
                 stack: StackId::default(),
             });
@@ -97,13 +110,26 @@ impl Worker {
                 draft.batch.payloads.push(payload.iter().copied());
                 continue;
             }
-            let tail = &sample.tail().inspect_err(|_| draft.unreadable_records += 1).unwrap_or_default();
+            // A tail is large, so it is used where it was made.
+            let tail = &sample.tail();
+            let tail = tail.as_ref().inspect_err(|_| draft.unreadable_records += 1).unwrap_or(&no_tail);
             let attr = &header.events[record.event].attr;
             if wants_stack {
                 let start = draft.stack_frames.len();
                 let (finder, frames) = (&mut finder, &mut draft.stack_frames);
                 let (record, unwinder, unwound) = (&record, &mut self.unwinder, &mut self.unwound);
-                let builder = StackBuilder { record, attr, tail, context, machine, finder, unwinder, unwound, frames };
+                let builder = StackBuilder {
+                    record,
+                    sampled: frame,
+                    attr,
+                    tail,
+                    context,
+                    machine,
+                    finder,
+                    unwinder,
+                    unwound,
+                    frames,
+                };
                 let (end, length) = (builder.build(header), (draft.stack_frames.len() - start) as u32);
                 if length > 0 || end != StackEnd::Recorded {
                     draft.stacks.push(DraftStack { row: row as u32, length, end });
@@ -123,13 +149,14 @@ impl Worker {
     }
 }
 
-/// Asks for the first bytes of each record in one short loop, so that the processor fetches them together.
-fn prefetch(run: &Run, samples: &[Pending]) {
+#[inline]
+fn prefetch_body(body: &[u8], has_dumps: bool) {
     const CACHE_LINE: usize = 64;
-    // Unwinding jumps from frame to frame in a dump, whereas the processor reads ahead in a chain by itself.
-    let reach = if run.header().events.iter().any(|event| event.attr.has_stack_dumps()) { 2048 } else { 192 };
-    let lines = |pending: &Pending| run.record(pending.record as usize).body.iter().take(reach).step_by(CACHE_LINE);
-    std::hint::black_box(samples.iter().flat_map(lines).fold(0, |sum, byte| sum ^ byte));
+    // Of a dump, the unwinder knows better what it will read, but the length of its valid part is at the far end.
+    let reach = body.len().min(if has_dumps { 1024 } else { 2048 });
+    (0..reach).step_by(CACHE_LINE).for_each(|offset| prefetch(body, offset));
+    prefetch(body, body.len().saturating_sub(1));
+    prefetch(body, body.len().saturating_sub(24));
 }
 
 /// Branch and data addresses carry no mode, so the process is tried first and then the kernel.

@@ -29,20 +29,23 @@ pub(super) struct Context {
 }
 
 /// A sample whose record has not been decoded yet.
+#[derive(Clone, Copy)]
 pub(super) struct Pending {
     /// Its position in the run.
     pub record: u32,
     /// The event that it counts for, which for a member of a sampled group is not its record's.
     pub event: EventId,
-    pub context: Context,
-    /// The counter's growth since the last sample, for events that read counters.
-    pub period: Option<u64>,
+    /// Its position among the share's.
+    pub context: u32,
+    /// For events that read counters, this is the counter's growth since the last sample.
+    pub period: u64,
 }
 
 /// What becomes one batch.
 #[derive(Default)]
 pub(super) struct Share {
     pub samples: Vec<Pending>,
+    pub contexts: Vec<Context>,
     pub side: Vec<SideEvent>,
     bytes: usize,
 }
@@ -58,8 +61,8 @@ pub(super) struct Replay {
     wanted_side: Vec<RecordKind>,
     /// The last value of each counter, by its id and, where threads inherit it, the thread.
     counters: HashMap<(u64, i32), u64>,
-    /// The contexts of the threads sampled last. Each holds only in its generation, which any change ends.
-    recent: [Option<(u64, Sampled, Context)>; RECENT_THREADS],
+    /// The contexts of the threads sampled last. Each holds only in its generation, which a change or a new share ends.
+    recent: [Option<(u64, Sampled, u32)>; RECENT_THREADS],
     generation: u64,
 }
 
@@ -90,15 +93,15 @@ impl Replay {
         for (index, record) in run.records().enumerate() {
             self.generation += u64::from(self.machine.advance_to(record.time.unwrap_or(0)));
             if record.kind == RecordKind::SAMPLE {
-                self.sample(index as u32, &record, header, &mut share.samples);
+                self.sample(index as u32, &record, header, &mut share);
             } else {
-                self.generation += 1;
-                self.side(&record, header, &mut share);
+                self.side(record, header, &mut share);
             }
             share.bytes += record.body.len();
             if share.samples.len() + share.side.len() >= SHARE_RECORDS || share.bytes >= SHARE_BYTES {
                 let next = Share { samples: Vec::with_capacity(share.samples.len()), ..Share::default() };
                 shares.push(std::mem::replace(&mut share, next));
+                self.generation += 1;
             }
         }
         shares.push(share);
@@ -106,14 +109,21 @@ impl Replay {
         shares
     }
 
-    #[inline]
-    fn sample(&mut self, index: u32, record: &Record<'_>, header: &Header, out: &mut Vec<Pending>) {
-        let context = self.context(record);
-        let pending = |event, period| Pending { record: index, event: EventId::from_index(event), context, period };
-        let event = &header.events[record.event];
-        if !event.attr.samples(SampleFormat::READ) {
-            return out.push(pending(record.event, None));
+    #[inline(always)]
+    fn sample(&mut self, index: u32, record: &Record<'_>, header: &Header, share: &mut Share) {
+        let (event, context) = (EventId::from_index(record.event), self.context(record, &mut share.contexts));
+        let own = Pending { record: index, event, context, period: record.period };
+        if header.events[record.event].attr.samples(SampleFormat::READ) {
+            self.counted_samples(own, *record, header, &mut share.samples);
+        } else {
+            share.samples.push(own);
         }
+    }
+
+    /// Adds a sample for each counter that the record read, if it has grown.
+    #[inline(never)]
+    fn counted_samples(&mut self, own: Pending, record: Record<'_>, header: &Header, out: &mut Vec<Pending>) {
+        let event = &header.events[record.event];
         let Ok(tail) = Sample::new(event, record.body, header.endian).tail() else {
             self.unreadable_records += 1;
             return;
@@ -121,38 +131,44 @@ impl Replay {
         let is_inherited = event.attr.flags.contains(AttrFlags::INHERIT);
         for (id, value) in tail.counters.iter() {
             // Without ids the values cannot be told apart, and the sample stands for itself alone.
-            let Some(id) = id else { return out.push(pending(record.event, None)) };
+            let Some(id) = id else { return out.push(own) };
             let before = self.counters.insert((id, if is_inherited { record.tid } else { -1 }), value).unwrap_or(0);
             // A counter that went back belongs to a new thread with an old tid, and has counted from zero.
             let growth = value.checked_sub(before).unwrap_or(value);
-            out.extend(header.events.index_of(id).filter(|_| growth > 0).map(|member| pending(member, Some(growth))));
+            let member = header.events.index_of(id).filter(|_| growth > 0).map(EventId::from_index);
+            out.extend(member.map(|event| Pending { event, period: growth, ..own }));
         }
     }
 
-    #[inline]
-    fn context(&mut self, record: &Record<'_>) -> Context {
-        let who = (record.pid, record.tid, record.mode().is_guest());
-        let slot = &mut self.recent[record.tid as usize % RECENT_THREADS];
-        if let Some((generation, known, context)) = *slot
+    #[inline(always)]
+    fn context(&mut self, record: &Record<'_>, contexts: &mut Vec<Context>) -> u32 {
+        let (who, slot) = ((record.pid, record.tid, record.mode().is_guest()), record.tid as usize % RECENT_THREADS);
+        if let Some((generation, known, position)) = self.recent[slot]
             && (generation, known) == (self.generation, who)
         {
-            return context;
+            return position;
         }
-        let context = Context {
-            running: self.threads.find(record.pid, record.tid),
-            user: self.machine.snapshot(CpuMode::User, record.pid),
-            kernel: self.machine.snapshot(if who.2 { CpuMode::GuestKernel } else { CpuMode::Kernel }, record.pid),
-        };
-        *slot = Some((self.generation, who, context));
-        context
+        self.recent[slot] = Some((self.generation, who, contexts.len() as u32));
+        contexts.push(self.present_context(who));
+        contexts.len() as u32 - 1
     }
 
-    fn side(&mut self, record: &Record<'_>, header: &Header, share: &mut Share) {
+    #[inline(never)]
+    fn present_context(&mut self, (pid, tid, is_guest): Sampled) -> Context {
+        Context {
+            running: self.threads.find(pid, tid),
+            user: self.machine.snapshot(CpuMode::User, pid),
+            kernel: self.machine.snapshot(if is_guest { CpuMode::GuestKernel } else { CpuMode::Kernel }, pid),
+        }
+    }
+
+    #[inline(never)]
+    fn side(&mut self, record: Record<'_>, header: &Header, share: &mut Share) {
         let Ok(side) = record.side(header.endian) else {
             self.unreadable_records += 1;
             return;
         };
-        let (pid, tid) = self.apply(side, record, header).unwrap_or((record.pid, record.tid));
+        let (pid, tid) = self.apply(side, &record, header).unwrap_or((record.pid, record.tid));
         if self.wanted_side.contains(&record.kind) {
             let Running { thread, name } = self.threads.find(pid, tid);
             share.side.push(SideEvent {
@@ -173,6 +189,11 @@ impl Replay {
     /// Returns the pid and tid that the record is about, if its body names them.
     fn apply(&mut self, side: SideRecord<'_>, record: &Record<'_>, header: &Header) -> Option<(i32, i32)> {
         let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
+        let is_change = matches!(
+            side,
+            SideRecord::Mmap(_) | SideRecord::Comm { .. } | SideRecord::Fork { .. } | SideRecord::Ksymbol(_)
+        );
+        self.generation += u64::from(is_change);
         let totals = &mut self.losses[record.event];
         match side {
             SideRecord::Mmap(map) => {

@@ -170,6 +170,12 @@ impl Samples {
         self.stack.iter().map(|&stack| StackId(stack))
     }
 
+    /// The stack of the sample that comes this many after `row`, or the empty one.
+    #[inline]
+    pub(crate) fn stack_after(&self, row: usize, distance: usize) -> StackId {
+        StackId(self.stack.get(row + distance).copied().unwrap_or(0))
+    }
+
     /// The earliest and the latest time that belongs on a timeline.
     pub fn time_range(&self) -> Option<(u64, u64)> {
         let real = self.time.iter().filter(|&&time| time < MADE_UP_TIMES);

@@ -8,6 +8,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
+use perfdig_parser::prefetch;
 use perfdig_symbolizer::unwind::StackEnd;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -78,6 +79,13 @@ impl Stacks {
         let Row { page, start, own_frames, blocks, .. } = self.rows[stack.index()];
         let words = &self.pages[page as usize][start as usize..][..own_frames as usize + usize::from(blocks)];
         Frames { words, own_frames, stacks: self }
+    }
+
+    /// Speeds up going through stacks in no order: each must come as `later` some steps before it comes as `soon`.
+    #[inline]
+    pub(crate) fn prefetch(&self, later: StackId, soon: StackId) {
+        prefetch(&self.rows, later.index());
+        prefetch(self.frames(soon).words, 0);
     }
 
     /// Why a stack goes no further.

@@ -100,6 +100,7 @@ impl Weighed {
             let scale = Scale::new(profile, &sampling.weight);
             for batch in batches {
                 for (row, sample) in batch.samples.iter().enumerate() {
+                    tally.look_ahead(&batch.samples, row);
                     let Some(weight) = scale.weigh(batch, row, &sample) else { continue };
                     samples_by_name[sample.name.index()] += 1;
                     negative += u64::from(weight < 0);

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::entry::Entry;
 use crate::cursor::Endian;
 use crate::header::Header;
+use crate::prefetch::prefetch;
 use crate::record::RecordKind;
 
 const HEADER_SIZE: usize = 8;
@@ -15,7 +16,7 @@ const SHARE_WITH_DUMPS: usize = 512 << 10;
 /// One thread follows this many chains of records at once, so that their waits for memory overlap.
 const LANES: usize = 16;
 /// How far into a sample its key fields usually reach.
-const KEY_REACH: u64 = 47;
+const KEY_REACH: usize = 47;
 /// This many plausible headers in a row are taken for the start of a record.
 const CHAIN_LENGTH: usize = 8;
 /// The longest record that can be held, payload included. Real tracing data stays under 10 MB.
@@ -92,6 +93,9 @@ impl Lane {
         if is_open && let Err(stop) = self.framed.push_next(block, header) {
             (self.framed.stop, self.until) = (stop, 0);
         }
+        // These arrive while the other lanes take their steps.
+        prefetch(block, self.framed.end as usize);
+        prefetch(block, self.framed.end as usize + KEY_REACH);
         is_open
     }
 }
@@ -112,16 +116,7 @@ impl Framed {
 
 /// Follows each lane to its end.
 fn follow(lanes: &mut [Lane], block: &[u8], header: &Header) {
-    loop {
-        // Asking for all the lanes' next bytes in one short loop lets the processor fetch them together.
-        let byte = |position: u64| block.get(position as usize).copied().unwrap_or(0);
-        std::hint::black_box(
-            lanes.iter().fold(0, |sum, lane| sum ^ byte(lane.framed.end) ^ byte(lane.framed.end + KEY_REACH)),
-        );
-        if !lanes.iter_mut().fold(false, |is_any_open, lane| lane.step(block, header) | is_any_open) {
-            return;
-        }
-    }
+    while lanes.iter_mut().fold(false, |is_any_open, lane| lane.step(block, header) | is_any_open) {}
 }
 
 /// The first of `starts` at which several sound records follow each other.

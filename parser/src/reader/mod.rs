@@ -26,11 +26,15 @@ use self::intake::Intake;
 use self::source::{Opened, Source};
 use crate::error::Error;
 use crate::header::Header;
+use crate::prefetch::prefetch;
 use crate::record::Record;
 
 /// Bounds on a run. They do not depend on the number of threads, so neither does any result.
 const RUN_RECORDS: usize = 1 << 15;
 const RUN_BYTES: usize = 16 << 20;
+
+/// How far ahead entries are fetched. Another thread has often written them, so they are slow to come.
+const ENTRIES_AHEAD: usize = 24;
 
 /// Enough to ride out a long round, or the loading of a binary's symbols.
 const RUNS_AHEAD: usize = 3;
@@ -142,12 +146,16 @@ impl Run {
 
     /// The records in order.
     pub fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
-        self.entries.iter().map(|entry| entry.record(self.block(entry)))
+        (0..self.entries.len()).map(
+            #[inline(always)]
+            |index| self.record(index),
+        )
     }
 
     /// The record at `index` in [`Self::records`].
-    #[inline]
+    #[inline(always)]
     pub fn record(&self, index: usize) -> Record<'_> {
+        prefetch(&self.entries, index + ENTRIES_AHEAD);
         let entry = &self.entries[index];
         entry.record(self.block(entry))
     }

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use rayon::slice::ParallelSliceMut;
 
 use super::entry::Entry;
-use super::{RUN_BYTES, RUN_RECORDS};
+use super::{ENTRIES_AHEAD, RUN_BYTES, RUN_RECORDS};
+use crate::prefetch::prefetch;
 
 /// Waiting for other threads costs more than it saves on fewer records than this.
 const PARALLEL_SORT: usize = 1 << 17;
@@ -83,7 +84,10 @@ impl Order {
         } else {
             keys.par_sort_by_key(|key| key.0)
         }
-        keys.iter().for_each(|&(_, position)| self.push_unsorted(&waiting[position as usize]));
+        for &(_, position) in &keys {
+            prefetch(&waiting, position as usize + ENTRIES_AHEAD);
+            self.push_unsorted(&waiting[position as usize]);
+        }
         self.released_up_to = self.released_up_to.max(keys.last().map_or(0, |key| key.0));
         waiting.retain(|entry| entry.time > limit);
         (self.waiting, self.keys, self.oldest) = (waiting, keys, limit.saturating_add(1));

@@ -174,7 +174,7 @@ impl<'data> Sample<'data> {
     }
 
     /// Decodes the fields that have no fixed place.
-    #[inline]
+    #[inline(always)]
     pub fn tail(&self) -> Result<SampleTail<'data>, Malformed> {
         let attr = &self.event.attr;
         let mut input = self.after_fixed_fields()?;

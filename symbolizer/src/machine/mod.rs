@@ -1,6 +1,7 @@
 //! The address spaces of a recorded machine, replayed record by record.
 
 mod binaries;
+mod regions;
 mod space;
 
 use std::cmp::Reverse;

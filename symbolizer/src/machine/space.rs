@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use imbl::OrdMap;
-
+use super::regions::Regions;
 use crate::address::{FileOffset, Place};
 use crate::binary::Binary;
 use crate::identity::BinaryKind;
@@ -27,51 +26,6 @@ impl Mapping {
     #[inline]
     pub fn place(&self, address: u64) -> Place {
         Place::new(address, self.addresses.start, self.file_offset)
-    }
-}
-
-/// Ranges that do not overlap, each with its end and its mapping's index, by start.
-#[derive(Clone, Default)]
-pub(super) struct Regions(OrdMap<u64, (u64, u32)>);
-
-impl Regions {
-    /// The region that holds `address`, or the gap that it is in.
-    fn find(&self, address: u64) -> (Range<u64>, Option<u32>) {
-        match self.0.get_prev(&address) {
-            Some((&start, &(end, mapping))) if address < end => (start..end, Some(mapping)),
-            before => {
-                let gap_end = self.0.get_next(&address).map_or(u64::MAX, |(&start, _)| start);
-                (before.map_or(0, |(_, &(end, _))| end)..gap_end, None)
-            }
-        }
-    }
-
-    /// Covers `range` with `mapping`, or with nothing. What was there keeps its parts on either side.
-    /// Returns whether anything changed.
-    pub fn replace(&mut self, range: Range<u64>, mapping: Option<u32>) -> bool {
-        let (old, old_mapping) = self.find(range.start);
-        if range.is_empty() || (old_mapping == mapping && old.end >= range.end) {
-            return false;
-        }
-        let mut below = range.end;
-        while below > range.start
-            && let Some((&start, &(end, old))) = self.0.get_prev(&(below - 1))
-            && end > range.start
-        {
-            if start < range.start {
-                self.0.insert(start, (range.start, old));
-            } else {
-                self.0.remove(&start);
-            }
-            if end > range.end {
-                self.0.insert(range.end, (end, old));
-            }
-            below = start;
-        }
-        if let Some(mapping) = mapping {
-            self.0.insert(range.start, (range.end, mapping));
-        }
-        true
     }
 }
 
@@ -117,7 +71,7 @@ impl<'machine> Space<'machine> {
             Some(image) => {
                 (address..address.saturating_add(1), image.binary.symbol(image.place(address)).map(|_| image))
             }
-            None if self.maps.jit.0.is_empty() || !found.is_none_or(may_hold_jit_code) => (range, found),
+            None if self.maps.jit.is_empty() || !found.is_none_or(may_hold_jit_code) => (range, found),
             None => {
                 let (jit_range, code) = resolve(self.maps.jit.find(address));
                 (within(&jit_range), code.or(found))
@@ -141,8 +95,7 @@ impl KernelMaps {
             mappings.push(all[index as usize].clone());
             mappings.len() as u32 - 1
         };
-        let regions =
-            Regions(maps.regions.0.iter().map(|(&start, &(end, index))| (start, (end, renumber(index)))).collect());
+        let regions = maps.regions.renumbered(&mut renumber);
         let maps = Maps { regions, image: maps.image.map(renumber), ..maps.clone() };
         Self { maps, mappings }
     }

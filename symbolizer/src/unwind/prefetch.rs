@@ -3,6 +3,8 @@
 //! A dump comes straight from main memory, and each step of a walk waits for a word whose place the step before it
 //! found. Words that are asked for together arrive in little more time than one.
 
+use perfdig_parser::prefetch;
+
 use super::memory::Dump;
 
 const CACHE_LINE: usize = 64;
@@ -44,14 +46,14 @@ impl Prefetcher {
     pub fn begin(&mut self, dump: &Dump<'_>) {
         let index = (dump.start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - TRAIL_BITS)) as usize;
         let (alike, last) = (&self.trails[index], &self.trails[self.current]);
-        let read = |sum: u8, offset: usize| sum ^ dump.bytes.get(offset).unwrap_or(&0);
+        let fetch = |offset: usize| prefetch(dump.bytes, offset);
         // The same stack pointer mostly means the same stack. Failing that, the outer frames have seldom moved.
-        std::hint::black_box(if alike.sp == dump.start {
-            alike.offsets().fold(0, read)
+        if alike.sp == dump.start {
+            alike.offsets().for_each(fetch);
         } else {
             let outer = last.offsets().map(|offset| offset.wrapping_add(last.sp.wrapping_sub(dump.start) as usize));
-            outer.fold((0..LEAF_END).step_by(CACHE_LINE).fold(0, read), read)
-        });
+            (0..LEAF_END).step_by(CACHE_LINE).chain(outer).for_each(fetch);
+        }
         self.current = index;
         (self.trails[index].sp, self.trails[index].length) = (dump.start, 0);
     }

@@ -9,23 +9,23 @@ use foldhash::HashMap;
 use super::Strings;
 use super::messages::{Function, Line, Location, Mapping};
 use crate::export::numbering::Numbering;
-use crate::export::paths::CallPath;
-use crate::profile::{BinaryId, FileId, FrameId, FunctionId, Id, Lists, MappingId, Origin, Profile, TRUNCATED};
+use crate::profile::{BinaryId, FileId, Frame, FrameId, FunctionId, Id, Lists, MappingId, Origin, Profile, TRUNCATED};
 
 /// The id of both the location and the function that stand for missing callers. Others follow it.
-const TRUNCATED_ID: u64 = 1;
+pub(super) const TRUNCATED_ID: u64 = 1;
 
 pub(super) struct Code<'profile> {
     profile: &'profile Profile,
-    /// The mappings to write, in order.
+    /// For each of the profile's mappings, the first one that holds the same code.
+    originals: Vec<MappingId>,
+    /// For each frame, the first one at the same place in such a mapping. Its number gives the location's id.
+    first_frames: Vec<FrameId>,
+    /// The mappings to write, in order, and the ids of those among the profile's.
     mappings: Vec<MappingId>,
-    /// For each of the profile's mappings, the id of the one that stands for it.
     mapping_ids: Vec<u64>,
-    /// A frame for each location, and its id.
+    /// A frame for each location to write, and its row in `lines`.
     pub locations: Vec<(FrameId, u32)>,
-    location_ids: Vec<u32>,
     functions: Numbering<(FunctionId, FileId)>,
-    /// The lines of each location.
     lines: Lists<Line>,
 }
 
@@ -38,68 +38,58 @@ fn main_binary(profile: &Profile, binaries: impl Iterator<Item = BinaryId>) -> O
 }
 
 impl<'profile> Code<'profile> {
-    /// Covers `frames`.
-    pub fn new(profile: &'profile Profile, frames: &[FrameId]) -> Self {
-        let (mappings, mapping_ids, locations, functions, lines) = Default::default();
-        let location_ids = vec![0; profile.frames.len()];
-        let mut code = Self { profile, mappings, mapping_ids, locations, location_ids, functions, lines };
-        code.merge_mappings(frames);
+    /// Numbers the locations of all frames.
+    pub fn new(profile: &'profile Profile) -> Self {
         let mut known = HashMap::default();
-        for &frame in frames {
-            let key = (code.place(frame), profile.frames[frame].call.function);
-            code.location_ids[frame.index()] = *known.entry(key).or_insert_with(|| code.add_location(frame));
-        }
-        code
-    }
-
-    fn merge_mappings(&mut self, frames: &[FrameId]) {
-        let mut is_used = vec![false; self.profile.mappings.len()];
-        frames.iter().for_each(|&frame| is_used[self.profile.frames[frame].mapping.index()] = true);
-        let mut order: Vec<_> = self.profile.mappings.entries().skip(1).filter(|(id, _)| is_used[id.index()]).collect();
-        let main = main_binary(self.profile, order.iter().map(|(_, mapping)| mapping.binary));
-        order.sort_by_key(|(_, mapping)| Some(mapping.binary) != main);
-        let mut known = HashMap::default();
-        self.mapping_ids = vec![0; self.profile.mappings.len()];
-        for (id, mapping) in order {
+        let originals = profile.mappings.entries().map(|(id, mapping)| {
             let length = mapping.addresses.end.wrapping_sub(mapping.addresses.start);
-            let entry = known.entry((mapping.binary, mapping.file_offset, length));
-            self.mapping_ids[id.index()] = *entry.or_insert_with(|| {
-                self.mappings.push(id);
-                self.mappings.len() as u64
-            });
-        }
+            *known.entry((mapping.binary, mapping.file_offset, length)).or_insert(id)
+        });
+        let originals = originals.collect();
+        let (first_frames, mappings, mapping_ids, locations, functions, lines) = Default::default();
+        let code = Self { profile, originals, first_frames, mappings, mapping_ids, locations, functions, lines };
+        let mut known = HashMap::with_capacity_and_hasher(profile.frames.len(), Default::default());
+        let first = |(id, frame): (FrameId, &Frame)| *known.entry((code.place(id), frame.call.function)).or_insert(id);
+        Self { first_frames: profile.frames.entries().map(first).collect(), ..code }
     }
 
-    /// The id of a frame's mapping, and an address in that mapping of the instruction that was running.
-    fn place(&self, frame: FrameId) -> (u64, u64) {
+    pub fn location_id(&self, frame: FrameId) -> u64 {
+        TRUNCATED_ID + 1 + u64::from(self.first_frames[frame.index()].0)
+    }
+
+    /// The mapping that stands for a frame's, and the address there of the instruction that was running.
+    fn place(&self, frame: FrameId) -> (MappingId, u64) {
         let frame = &self.profile.frames[frame];
-        let id = self.mapping_ids[frame.mapping.index()];
-        let shared = id.checked_sub(1).map_or(frame.mapping, |index| self.mappings[index as usize]);
+        let original = self.originals[frame.mapping.index()];
         let start = |mapping: MappingId| self.profile.mappings[mapping].addresses.start;
-        (id, frame.lookup_address().wrapping_sub(start(frame.mapping)).wrapping_add(start(shared)))
+        (original, frame.lookup_address().wrapping_sub(start(frame.mapping)).wrapping_add(start(original)))
     }
 
-    fn add_location(&mut self, frame: FrameId) -> u32 {
-        self.lines.push(self.profile.calls(frame).map(|call| Line {
-            function_id: TRUNCATED_ID + 1 + u64::from(self.functions.id(&(call.function, call.file))),
-            line: call.line.into(),
-        }));
-        let id = TRUNCATED_ID as u32 + 1 + self.locations.len() as u32;
-        self.locations.push((frame, id));
-        id
-    }
-
-    /// Leaf first.
-    pub fn location_ids<'a>(&'a self, path: CallPath<'a>) -> impl Iterator<Item = u64> + 'a {
-        let ids = path.frames().map(|frame| self.location_ids[frame.index()].into());
-        ids.chain(path.is_truncated.then_some(TRUNCATED_ID))
+    /// Chooses what to write: all that `frames` need, and nothing of the samples that were filtered out.
+    pub fn show(&mut self, frames: impl Iterator<Item = FrameId>) {
+        let profile = self.profile;
+        let (mut has_location, mut is_used) = (vec![false; profile.frames.len()], vec![false; profile.mappings.len()]);
+        for frame in frames {
+            if !std::mem::replace(&mut has_location[self.first_frames[frame.index()].index()], true) {
+                is_used[self.place(frame).0.index()] = true;
+                self.locations.push((frame, self.locations.len() as u32));
+                self.lines.push(profile.calls(frame).map(|call| Line {
+                    function_id: TRUNCATED_ID + 1 + u64::from(self.functions.id(&(call.function, call.file))),
+                    line: call.line.into(),
+                }));
+            }
+        }
+        self.mappings = (1..is_used.len()).filter(|&index| is_used[index]).map(MappingId::from_index).collect();
+        let main = main_binary(profile, self.mappings.iter().map(|&mapping| profile.mappings[mapping].binary));
+        self.mappings.sort_by_key(|&mapping| Some(profile.mappings[mapping].binary) != main);
+        self.mapping_ids = vec![0; profile.mappings.len()];
+        self.mappings.iter().zip(1..).for_each(|(mapping, id)| self.mapping_ids[mapping.index()] = id);
     }
 
     /// One of [`Self::locations`].
-    pub fn location(&self, (frame, id): (FrameId, u32)) -> Location {
-        let (mapping_id, address) = self.place(frame);
-        let line = self.lines.get((u64::from(id) - TRUNCATED_ID - 1) as usize).to_vec();
-        Location { id: id.into(), mapping_id, address, line }
+    pub fn location(&self, (frame, row): (FrameId, u32)) -> Location {
+        let ((mapping, address), line) = (self.place(frame), self.lines.get(row as usize).to_vec());
+        Location { id: self.location_id(frame), mapping_id: self.mapping_ids[mapping.index()], address, line }
     }
 
     pub fn truncated_location() -> Location {

@@ -31,23 +31,17 @@ pub(super) struct Profile {
 pub(super) const SAMPLE_FIELD: u32 = 2;
 pub(super) const LOCATION_FIELD: u32 = 4;
 
+/// The fields of a sample. Its locations are leaf first.
+pub(super) const LOCATION_IDS_FIELD: u32 = 1;
+pub(super) const VALUES_FIELD: u32 = 2;
+pub(super) const LABEL_FIELD: u32 = 3;
+
 #[derive(Clone, Message)]
 pub(super) struct ValueType {
     #[prost(int64, tag = "1")]
     pub kind: i64,
     #[prost(int64, tag = "2")]
     pub unit: i64,
-}
-
-#[derive(Message)]
-pub(super) struct Sample {
-    /// Leaf first.
-    #[prost(uint64, repeated, tag = "1")]
-    pub location_id: Vec<u64>,
-    #[prost(int64, repeated, tag = "2")]
-    pub value: Vec<i64>,
-    #[prost(message, repeated, tag = "3")]
-    pub label: Vec<Label>,
 }
 
 #[derive(Message)]

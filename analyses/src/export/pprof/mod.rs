@@ -2,28 +2,25 @@
 
 mod code;
 mod messages;
+mod samples;
 
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use prost::Message;
 use prost::encoding::message::encode as encode_field;
-use rayon::prelude::*;
 
 use self::code::Code;
-use self::messages::{LOCATION_FIELD, Label, SAMPLE_FIELD, ValueType};
+use self::messages::{LOCATION_FIELD, ValueType};
+use self::samples::{Group, Samples};
 use super::numbering::Numbering;
-use super::paths::CallPath;
 use super::sink::Sink;
 use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
-use crate::profile::{EventId, FrameId, Id, NameId, Profile, ThreadId};
-use crate::tally::{self, tally};
+use crate::profile::{EventId, Id, Profile};
+use crate::tally::tally;
 
 const MESSAGES_PER_PIECE: usize = 4096;
-
-type Group = tally::Group<(ThreadId, NameId)>;
 
 /// The string table, whose first entry must be empty.
 struct Strings(Numbering<String>);
@@ -43,30 +40,19 @@ impl Strings {
 pub(super) fn write(input: Input, needs: &Needs, mut sink: Sink<'_, impl Write + Send>) -> Result<(), Error> {
     let (profile, groups) = tally(input, needs, |sample| (sample.thread, sample.name))?;
     let events = super::sampled_events(&profile)?;
-    let code = Code::new(&profile, &shown_frames(&profile, &groups));
-    let mut strings = Strings::new();
+    let (mut code, mut strings) = (Code::new(&profile), Strings::new());
     let samples = Samples::new(&profile, &events, &code, &mut strings);
-    let (mapping, function) = (code.mappings(needs.lines, &mut strings), code.functions(&mut strings));
-    let summary = messages::Profile { mapping, function, ..summary(&profile, &events, &mut strings) };
-    sink.text = messages::Profile { string_table: strings.0.to_vec(), ..summary }.encode_to_vec();
+    let pieces: Vec<&[Group]> = groups.chunks(MESSAGES_PER_PIECE).collect();
+    sink.pieces(pieces.len(), |piece, buffer| samples.encode(pieces[piece], buffer))?;
+    code.show(samples.used_frames());
     encode_field(LOCATION_FIELD, &Code::truncated_location(), &mut sink.text);
     sink.items(&code.locations, MESSAGES_PER_PIECE, |&location, buffer| {
         encode_field(LOCATION_FIELD, &code.location(location), buffer);
     })?;
-    let pieces: Vec<&[Group]> = groups.chunks(MESSAGES_PER_PIECE).collect();
-    sink.pieces(pieces.len(), |piece, buffer| samples.encode(pieces[piece], buffer))?;
+    let (mapping, function) = (code.mappings(needs.lines, &mut strings), code.functions(&mut strings));
+    let summary = messages::Profile { mapping, function, ..summary(&profile, &events, &mut strings) };
+    sink.text = messages::Profile { string_table: strings.0.to_vec(), ..summary }.encode_to_vec();
     Ok(sink.finish()?)
-}
-
-/// The frames that samples use.
-fn shown_frames(profile: &Profile, groups: &[Group]) -> Vec<FrameId> {
-    let is_shown: Vec<AtomicBool> = profile.frames.iter().map(|_| AtomicBool::new(false)).collect();
-    groups.par_iter().for_each(|group| {
-        // Writing only once keeps threads from taking cache lines from each other.
-        let flags = profile.path(group.frame, group.stack).map(|frame| &is_shown[frame.index()]);
-        flags.filter(|flag| !flag.load(Ordering::Relaxed)).for_each(|flag| flag.store(true, Ordering::Relaxed));
-    });
-    (0..is_shown.len()).filter(|&index| is_shown[index].load(Ordering::Relaxed)).map(FrameId::from_index).collect()
 }
 
 /// The kinds of value, and what is known of the run.
@@ -91,44 +77,5 @@ fn summary(profile: &Profile, events: &[EventId], strings: &mut Strings) -> mess
         comment: super::facts_and_notes(profile).map(|(name, value)| strings.id(&format!("{name}: {value}"))).collect(),
         sample_type,
         ..messages::Profile::default()
-    }
-}
-
-/// What encoding a sample needs.
-struct Samples<'a> {
-    profile: &'a Profile,
-    events: &'a [EventId],
-    code: &'a Code<'a>,
-    /// The keys of the labels.
-    pid: i64,
-    tid: i64,
-    comm: i64,
-    /// The string of each thread name.
-    names: Vec<i64>,
-}
-
-impl<'a> Samples<'a> {
-    fn new(profile: &'a Profile, events: &'a [EventId], code: &'a Code<'a>, strings: &mut Strings) -> Self {
-        let [pid, tid, comm] = ["pid", "tid", "comm"].map(|key| strings.id(key));
-        let names = profile.names.entries().map(|(name, _)| strings.id(profile.settled_name(name))).collect();
-        Self { profile, events, code, pid, tid, comm, names }
-    }
-
-    fn encode(&self, groups: &[Group], buffer: &mut Vec<u8>) {
-        let mut sample = messages::Sample::default();
-        for &Group { event, frame, stack, key: (thread, name), cost } in groups {
-            sample.clear();
-            self.code
-                .location_ids(CallPath::new(self.profile, frame, stack))
-                .for_each(|id| sample.location_id.push(id));
-            let only_for = |wanted: EventId, value: u64| if event == wanted { value as i64 } else { 0 };
-            sample.value.push(only_for(self.events[0], cost.samples));
-            sample.value.extend(self.events.iter().map(|&column| only_for(column, cost.period)));
-            let thread = &self.profile.threads[thread];
-            let ids = [(self.pid, thread.pid), (self.tid, thread.tid)].into_iter().filter(|&(_, id)| id != -1);
-            sample.label.extend(ids.map(|(key, id)| Label { key, text: 0, number: id.into() }));
-            sample.label.push(Label { key: self.comm, text: self.names[name.index()], number: 0 });
-            encode_field(SAMPLE_FIELD, &sample, buffer);
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! Reading fields in the writer's byte order, on top of nom.
 
 use nom::Parser;
-use nom::number::{Endianness, complete as number};
+use nom::number::complete as number;
 
 /// The byte order of the machine that wrote a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,13 +46,6 @@ impl Endian {
             position += width;
         }
         moved
-    }
-
-    fn for_nom(self) -> Endianness {
-        match self {
-            Self::Little => Endianness::Little,
-            Self::Big => Endianness::Big,
-        }
     }
 }
 
@@ -115,11 +108,12 @@ pub(crate) struct Cursor<'data> {
     pub endian: Endian,
 }
 
+/// nom's own parsers assemble numbers byte by byte, which shows in the time for each sample.
 macro_rules! numbers {
-    ($($int:ident),*) => {$(
-        #[inline]
+    ($($int:ident $at:ident),*) => {$(
+        #[inline(always)]
         pub fn $int(&mut self) -> Parsed<$int> {
-            self.run(number::$int(self.endian.for_nom()))
+            self.endian.$at(self.take(size_of::<$int>() as u64)?, 0).ok_or(Malformed)
         }
     )*};
 }
@@ -137,21 +131,20 @@ impl<'data> Cursor<'data> {
         Ok(value)
     }
 
-    numbers!(u16, u32, i32);
+    numbers!(u16 u16_at, u32 u32_at, u64 u64_at);
 
     pub fn u8(&mut self) -> Parsed<u8> {
         self.run(number::u8)
     }
 
-    /// nom assembles numbers byte by byte, which shows in the time for each sample.
     #[inline(always)]
-    pub fn u64(&mut self) -> Parsed<u64> {
-        self.endian.u64_at(self.take(8)?, 0).ok_or(Malformed)
+    pub fn i32(&mut self) -> Parsed<i32> {
+        self.u32().map(u32::cast_signed)
     }
 
     #[inline(always)]
     pub fn take(&mut self, length: u64) -> Parsed<&'data [u8]> {
-        self.run(nom::bytes::complete::take(usize::try_from(length).map_err(|_| Malformed)?))
+        self.rest.split_off(..usize::try_from(length).map_err(|_| Malformed)?).ok_or(Malformed)
     }
 
     #[inline]
@@ -160,7 +153,7 @@ impl<'data> Cursor<'data> {
     }
 
     /// Bytes behind a 32-bit length.
-    #[inline]
+    #[inline(always)]
     pub fn sized32(&mut self) -> Parsed<&'data [u8]> {
         let length = self.u32()?;
         self.take(length.into())

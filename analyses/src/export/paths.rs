@@ -1,9 +1,11 @@
 //! The call path of a sample, as every export shows it.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use super::numbering::Numbering;
-use crate::profile::{Call, FrameId, Frames, FunctionId, Id, Lists, Profile, StackId, TRUNCATED};
+use crate::profile::{Call, FrameId, Frames, FunctionId, Id, Profile, StackId, TRUNCATED};
 
 /// [`Profile::path`] in a form that is quick to compare.
 #[derive(Clone, Copy)]
@@ -31,6 +33,25 @@ impl<'profile> CallPath<'profile> {
     pub fn frames(self) -> impl DoubleEndedIterator<Item = FrameId> + Clone + 'profile {
         [self.leaf].into_iter().chain(self.callers.iter())
     }
+}
+
+/// How many paths ahead their rows are fetched.
+const LOOKAHEAD: usize = 8;
+
+/// The path of each of `items`, whose sampled frames and stacks `place` gives. They lie all over memory, so each is
+/// fetched while those before it are worked on.
+#[inline]
+pub(crate) fn paths_of<'profile, Item>(
+    profile: &'profile Profile,
+    items: &[Item],
+    place: impl Fn(&Item) -> (FrameId, StackId),
+) -> impl Iterator<Item = CallPath<'profile>> {
+    items.iter().enumerate().map(move |(index, item)| {
+        let coming = |distance: usize| items.get(index + distance).map_or(StackId::default(), |item| place(item).1);
+        profile.stacks.prefetch(coming(2 * LOOKAHEAD), coming(LOOKAHEAD));
+        let (leaf, stack) = place(item);
+        CallPath::new(profile, leaf, stack)
+    })
 }
 
 /// Numbers the distinct call paths of samples, in the order of their first use.
@@ -61,24 +82,38 @@ impl PathIds {
 
 /// What an export shows for each frame: a value for each call inlined there, and one for the frame's own function.
 pub(crate) struct Steps<T> {
-    of_frame: Lists<T>,
-    frames: usize,
+    of_frame: Vec<FrameSteps<T>>,
+    /// The values of the frames that have several.
+    several: Vec<T>,
     /// Stands for the missing callers of a stack that is cut off.
     truncated: T,
 }
 
+/// Most frames have one value, which then takes one read from memory.
+struct FrameSteps<T> {
+    only: T,
+    /// Their stretch of [`Steps::several`], if they have more.
+    several: Range<u32>,
+}
+
 impl<T: Copy> Steps<T> {
     pub fn new(truncated: T) -> Self {
-        Self { of_frame: Lists::default(), frames: 0, truncated }
+        Self { of_frame: Vec::new(), several: Vec::new(), truncated }
     }
 
     /// Takes in the frames that are new since the last call. `step` also learns how deeply a call is inlined.
     pub fn catch_up(&mut self, profile: &Profile, mut step: impl FnMut(Call, u32) -> T) {
-        for frame in (self.frames..profile.frames.len()).map(FrameId::from_index) {
-            let depths = (0..=profile.frames[frame].inlined.len() as u32).rev();
-            self.of_frame.push(profile.calls(frame).zip(depths).map(|(call, depth)| step(call, depth)));
+        for (id, frame) in
+            (self.of_frame.len()..).map(FrameId::from_index).zip(profile.frames.since(self.of_frame.len()))
+        {
+            if frame.inlined.is_empty() {
+                self.of_frame.push(FrameSteps { only: step(frame.call, 0), several: 0..0 });
+                continue;
+            }
+            let (start, depths) = (self.several.len() as u32, (0..=frame.inlined.len() as u32).rev());
+            self.several.extend(profile.calls(id).zip(depths).map(|(call, depth)| step(call, depth)));
+            self.of_frame.push(FrameSteps { only: self.truncated, several: start..self.several.len() as u32 });
         }
-        self.frames = profile.frames.len();
     }
 
     /// Leaf first.
@@ -88,9 +123,31 @@ impl<T: Copy> Steps<T> {
         steps.chain(path.is_truncated.then_some(self.truncated))
     }
 
+    /// Appends [`Self::along`] to `out`, in half the time that iterating takes.
+    #[inline]
+    pub fn append(&self, path: CallPath<'_>, out: &mut Vec<T>) {
+        for frames in [&[path.leaf][..]].into_iter().chain(path.callers.slices()) {
+            if self.several.is_empty() {
+                out.extend(frames.iter().map(|frame| self.of_frame[frame.index()].only));
+                continue;
+            }
+            for &frame in frames {
+                match self.at(frame) {
+                    &[only] => out.push(only),
+                    several => out.extend_from_slice(several),
+                }
+            }
+        }
+        out.extend(path.is_truncated.then_some(self.truncated));
+    }
+
     #[inline]
     pub fn at(&self, frame: FrameId) -> &[T] {
-        self.of_frame.get(frame.index())
+        let FrameSteps { only, several } = &self.of_frame[frame.index()];
+        if several.is_empty() {
+            return std::slice::from_ref(only);
+        }
+        &self.several[several.start as usize..several.end as usize]
     }
 }
 

@@ -29,11 +29,11 @@ impl<'profile> SortedPaths<'profile> {
         items: &[Item],
         path: impl Fn(&Item) -> Rooted<'profile> + Sync,
     ) -> Self {
-        let hash = |bytes: &mut Vec<u8>, item: &Item| {
+        let hash = |room: &mut Vec<u32>, item: &Item| {
             let (root, path) = path(item);
-            bytes.clear();
-            steps.along(path).for_each(|step| bytes.extend_from_slice(&step.to_le_bytes()));
-            xxh3_128_with_seed(bytes, root.into())
+            room.clear();
+            steps.append(path, room);
+            xxh3_128_with_seed(bytemuck::cast_slice(room), root.into())
         };
         let (mut distinct, mut numbers, mut positions) =
             (Vec::new(), HashMap::default(), Vec::with_capacity(items.len()));

@@ -60,14 +60,17 @@ impl Source for Recording {
         let Self { path, mut reader, places } = *self;
         let mut loader = Loader::new(reader.header(), places, needs, unnamed);
         let unreadable = |cause| Error::read(&path, cause);
+        let mut last_run = None;
         while let Some(run) = reader.next_run().map_err(unreadable)? {
             let (progress, is_loaded) = (reader.progress(), AtomicBool::new(false));
             let load = || {
-                let outcome = loader.load(run, delivery, progress);
+                let outcome = loader.load(&run, delivery, progress);
                 is_loaded.store(true, Ordering::Relaxed);
                 outcome
             };
             let read = || {
+                // Giving its pages back takes as long as mapping them did.
+                drop(last_run.take());
                 let mut has_work = true;
                 while has_work && !is_loaded.load(Ordering::Relaxed) {
                     has_work = reader.work_ahead()?;
@@ -76,6 +79,7 @@ impl Source for Recording {
             };
             let (loaded, read) = rayon::join(load, read);
             loaded.and(read.map_err(unreadable))?;
+            last_run = Some(run);
         }
         loader.finish(&reader, delivery)
     }
@@ -98,12 +102,11 @@ struct Drafter<'needs> {
 }
 
 impl Drafter<'_> {
-    fn draft(&mut self, run: Run) -> Vec<Draft> {
-        let shares = self.replay.run(&run);
+    fn draft(&mut self, run: &Run) -> Vec<Draft> {
+        let shares = self.replay.run(run);
         self.frames.catch_up(&self.replay.machine);
         let mut drafts: Vec<Draft> =
-            shares.into_par_iter().with_max_len(1).map(|share| self.draft_share(&run, share)).collect();
-        drop(run);
+            shares.into_par_iter().with_max_len(1).map(|share| self.draft_share(run, share)).collect();
         let machine = &self.replay.machine;
         let keys = drafts.iter().flat_map(|draft| &draft.new_keys);
         let hit = keys.filter_map(|key| Some(&*machine.mappings().get(key.mapping as usize)?.binary));
@@ -174,11 +177,10 @@ impl<'needs> Loader<'needs> {
     }
 
     /// Drafts and adds `run`, and delivers the one before.
-    fn load(&mut self, run: Run, delivery: &mut Delivery<'_>, progress: Progress) -> Result<(), Error> {
-        let header = run.header().clone();
+    fn load(&mut self, run: &Run, delivery: &mut Delivery<'_>, progress: Progress) -> Result<(), Error> {
         let (delivered, mut drafts) = rayon::join(|| self.deliverer.deliver(delivery), || self.drafter.draft(run));
         delivered?;
-        self.deliverer.set_header(&header);
+        self.deliverer.set_header(run.header());
         let (Drafter { replay, frames, .. }, profile) = (&mut self.drafter, &mut self.deliverer.profile);
         replay.update(profile);
         let first_new_frame = profile.frames.len();

@@ -17,6 +17,8 @@ use super::ids::{FrameId, Id, StackId};
 /// Pages never move, so growing takes no second copy.
 const PAGE_WORDS: usize = 1 << 18;
 const BLOCK_FRAMES: usize = 8;
+/// A stack of up to this many frames would save too little by blocks to pay for looking them up.
+const SHALLOW: usize = 20;
 
 type Block = [FrameId; BLOCK_FRAMES];
 
@@ -115,7 +117,7 @@ impl Stacks {
 
     fn push_in_blocks(&mut self, frames: &[FrameId], end: StackEnd) -> StackId {
         // Blocks are counted from the root, where stacks agree. The leaf is always a stack's own.
-        let count = (frames.len().saturating_sub(1) / BLOCK_FRAMES).min(u16::MAX.into());
+        let count = if frames.len() <= SHALLOW { 0 } else { ((frames.len() - 1) / BLOCK_FRAMES).min(u16::MAX.into()) };
         let (own, shared) = frames.split_at(frames.len() - count * BLOCK_FRAMES);
         if self.pages.last().is_none_or(|page| page.len() + own.len() + count > page.capacity()) {
             // Many tables stay small, and fresh memory is not free.

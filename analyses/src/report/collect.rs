@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use arrow_buffer::ToByteSlice;
 use foldhash::HashMap;
-use perfdig_parser::CpuMode;
+use perfdig_parser::{CpuMode, prefetch};
 use rayon::prelude::*;
 
 use super::context::{Contexts, Item, Scope, ScopeId, take_number};
@@ -83,8 +83,10 @@ impl Sums {
     fn add_batch(&mut self, tables: &Tables<'_>, profile: &Profile, batch: &Batch, mut running: Running) {
         let plan = tables.plan;
         let sites: Vec<SiteId> = batch.samples.frames().map(|frame| tables.sites.of_frame(frame)).collect();
+        self.by_site.resize(tables.sites.count(), Default::default());
         let mut room = Vec::new();
         for ((index, sample), site) in batch.samples.iter().enumerate().zip(sites) {
+            prefetch(&self.by_site, site.0 as usize);
             let (mut frames, mut path) = (&[][..], PathId::default());
             if sample.stack != StackId::default() {
                 frames = used_frames(profile, plan, profile.stacks.frames(sample.stack).joined(&mut room));
@@ -109,7 +111,6 @@ impl Sums {
                 self.pending.push(((context, site, path), weight));
             }
         }
-        self.by_site.resize(tables.sites.count(), Default::default());
         for (slot @ (context, site, path), weight) in self.pending.drain(..) {
             if path != PathId::default() {
                 *self.costs.entry(slot).or_default() += Cost::of(weight);

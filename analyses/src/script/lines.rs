@@ -1,6 +1,6 @@
 //! Formats the samples of one piece.
 
-use perfdig_parser::RecordKind;
+use perfdig_parser::{RecordKind, prefetch};
 
 use super::fields::Fields;
 use super::layout::Layout;
@@ -22,13 +22,24 @@ pub(super) fn format(script: &Script<'_>, profile: &Profile, piece: &Piece<'_>, 
     let mut lines = Lines { script, profile, carry: piece.carry };
     for item in piece.items().filter(|item| script.is_shown(piece.batch, item)) {
         match item {
-            Item::Sample(row) => lines.put_sample(piece.batch, row, out),
+            Item::Sample(row) => {
+                lines.look_ahead(piece.batch, row);
+                lines.put_sample(piece.batch, row, out);
+            }
             Item::Side(side) => lines.put_record(side, out),
         }
     }
 }
 
 impl Lines<'_> {
+    /// Fetches the rows of the frames that a coming sample has no finished lines for.
+    #[inline]
+    fn look_ahead(&self, batch: &Batch, row: usize) {
+        let (frames, stack) = (&self.profile.frames, batch.samples.stack_after(row, 3));
+        let near_leaf = self.profile.stacks.frames(stack).slices().next().unwrap_or_default().iter().take(16);
+        near_leaf.filter(|&&frame| !self.script.stack_lines.has(frame)).for_each(|it| prefetch(frames, it.index()));
+    }
+
     fn put_sample(&mut self, batch: &Batch, row: usize, out: &mut Vec<u8>) {
         let (sample, detail) = (batch.samples.get(row), batch.details.get(row));
         let (layout, thread) = (&self.script.layouts[sample.event.index()], self.profile.threads[sample.thread]);
@@ -75,10 +86,6 @@ impl Lines<'_> {
         let (frames, options) = (self.profile.stacks.frames(sample.stack), self.script.options);
         let kept =
             Some(&self.script.stack_lines).filter(|_| self.script.stack_fields == Some(places.fields.of_frames()));
-        if kept.is_none_or(|kept| kept.lacks_some(self.profile)) {
-            // Reading all the rows first lets the processor wait for them together.
-            std::hint::black_box(frames.iter().fold(0, |any, frame| any | self.profile.frames[frame].address));
-        }
         for &frame in frames.joined(&mut Vec::new()).iter().take(options.max_stack.unwrap_or(usize::MAX)) {
             match kept.and_then(|kept| kept.get(frame)) {
                 Some(lines) => out.extend_from_slice(lines),

@@ -162,8 +162,9 @@ impl Places<'_> {
 }
 
 const FRAMES_IN_A_PAGE: usize = 4096;
-/// Text is kept once the average frame has been printed this often, which also bounds the memory that it takes.
-const USES_TO_KEEP: usize = 16;
+/// One more frame's text is kept for each so many entries printed, which bounds the memory that it takes. Frames are
+/// numbered in the order of their first use, so those that are kept first are the most used.
+const USES_TO_KEEP: usize = 64;
 
 /// The finished lines of stack entries, so that printing one is a single copy.
 #[derive(Default)]
@@ -183,8 +184,8 @@ impl StackLines {
     /// Prepares for printing this many more entries.
     pub fn catch_up(&mut self, places: Places<'_>, inline: bool, uses: usize) {
         self.uses += uses;
-        let frames = places.profile.frames.len();
-        if frames == self.kept || self.uses < frames * USES_TO_KEEP {
+        let frames = places.profile.frames.len().min(self.uses / USES_TO_KEEP);
+        if frames == self.kept {
             return;
         }
         self.pages.resize_with(frames.div_ceil(FRAMES_IN_A_PAGE), || Page { text: Vec::new(), bounds: vec![0] });
@@ -200,8 +201,8 @@ impl StackLines {
     }
 
     #[inline]
-    pub fn lacks_some(&self, profile: &Profile) -> bool {
-        self.kept < profile.frames.len()
+    pub fn has(&self, frame: FrameId) -> bool {
+        frame.index() < self.kept
     }
 
     #[inline]

@@ -21,6 +21,8 @@ pub struct Trace {
     pub measure: Measure,
     /// The cost in each stretch that has any. Empty if the samples have no order in time.
     stretches: Vec<(u8, f32)>,
+    /// The last of them. It is kept here so that adding a sample touches one place in memory.
+    latest: Option<(u8, f32)>,
 }
 
 impl Trace {
@@ -28,17 +30,21 @@ impl Trace {
     #[inline]
     pub fn add(&mut self, stretch: Option<u8>, measure: Measure) {
         self.measure += measure;
-        match (self.stretches.last_mut(), stretch) {
+        match (&mut self.latest, stretch) {
             (Some((last, sum)), Some(stretch)) if *last == stretch => *sum += measure.cost as f32,
-            (_, stretch) => self.stretches.extend(stretch.map(|stretch| (stretch, measure.cost as f32))),
+            (_, Some(stretch)) => self.stretches.extend(self.latest.replace((stretch, measure.cost as f32))),
+            (_, None) => {}
         }
     }
 
     /// The part of the run's `total` that it has in each stretch.
     fn fractions(&self, total: Measure) -> Option<[f64; STRETCHES]> {
-        let is_telling = self.measure.samples >= FEWEST_TIMED && self.measure.cost > 0.0 && !self.stretches.is_empty();
+        let is_telling = self.measure.samples >= FEWEST_TIMED && self.measure.cost > 0.0 && self.latest.is_some();
         let mut fractions = is_telling.then_some([0.0; STRETCHES])?;
-        self.stretches.iter().for_each(|&(stretch, sum)| fractions[usize::from(stretch)] = f64::from(sum) / total.cost);
+        self.stretches
+            .iter()
+            .chain(&self.latest)
+            .for_each(|&(stretch, sum)| fractions[usize::from(stretch)] = f64::from(sum) / total.cost);
         Some(fractions)
     }
 }

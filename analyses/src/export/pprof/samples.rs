@@ -8,14 +8,11 @@ use prost::encoding::{WireType, encode_varint, encoded_len_varint};
 use super::Strings;
 use super::code::{Code, TRUNCATED_ID};
 use super::messages::{LABEL_FIELD, LOCATION_IDS_FIELD, Label, SAMPLE_FIELD, VALUES_FIELD};
-use crate::export::paths::CallPath;
+use crate::export::paths::{CallPath, paths_of};
 use crate::profile::{EventId, FrameId, Id, NameId, Profile, ThreadId};
 use crate::tally;
 
 pub(super) type Group = tally::Group<(ThreadId, NameId)>;
-
-/// How many groups ahead their stacks are fetched.
-const LOOKAHEAD: usize = 8;
 
 /// A location's id as protobuf writes it, and whether a sample has used it.
 struct EncodedId {
@@ -68,10 +65,9 @@ impl<'a> Samples<'a> {
 
     pub fn encode(&self, groups: &[Group], out: &mut Vec<u8>) {
         let (mut locations, mut values, mut labels, mut labelled) = (Vec::new(), Vec::new(), Vec::new(), None);
-        for (index, &Group { event, frame, stack, key, cost }) in groups.iter().enumerate() {
-            let coming = |ahead: usize| groups.get(index + ahead).map_or(stack, |group| group.stack);
-            self.profile.stacks.prefetch(coming(2 * LOOKAHEAD), coming(LOOKAHEAD));
-            self.put_locations(CallPath::new(self.profile, frame, stack), &mut locations);
+        let paths = paths_of(self.profile, groups, |group| (group.frame, group.stack));
+        for (&Group { event, key, cost, .. }, path) in groups.iter().zip(paths) {
+            self.put_locations(path, &mut locations);
             values.clear();
             let only_for = |wanted: EventId, value: u64| if event == wanted { value } else { 0 };
             put_number(only_for(self.events[0], cost.samples), &mut values);

@@ -141,12 +141,12 @@ pub(super) fn stacks(scope: &Scope<'_>, rows: Range<usize>) -> RecordBatch {
         (row as i32, stack, CallPath::new(profile, leaf, stack))
     };
     let rows: Vec<(i32, StackId, CallPath<'_>)> = rows.map(describe).collect();
-    let mut bytes = Vec::new();
+    let mut hashes = Vec::new();
     let hash = |&(_, _, path): &(_, _, CallPath<'_>)| {
-        bytes.clear();
-        let names = scope.name_hashes.get_or_init(|| name_hashes(profile));
-        names.along(path).for_each(|hash| bytes.extend_from_slice(&hash.to_le_bytes()));
-        xxh3_64(&bytes) as i64
+        hashes.clear();
+        scope.name_hashes.get_or_init(|| name_hashes(profile)).append(path, &mut hashes);
+        hashes.iter_mut().for_each(|hash| *hash = hash.to_le());
+        xxh3_64(bytemuck::cast_slice(&hashes)) as i64
     };
     let recorded_leaf = |&(_, stack, path): &(_, StackId, CallPath<'_>)| {
         let recorded = profile.stacks.frames(stack);
@@ -156,16 +156,19 @@ pub(super) fn stacks(scope: &Scope<'_>, rows: Range<usize>) -> RecordBatch {
             Some(NOT_IN_CHAIN)
         }
     };
-    let frames = |row: &(_, _, CallPath<'_>), values: &mut Vec<i32>| values.extend(row.2.frames().map(id));
+    let frames = |&(_, _, path): &(_, _, CallPath<'_>), ids: &mut Vec<i32>| {
+        ids.push(id(path.leaf));
+        path.callers.slices().for_each(|frames| ids.extend_from_slice(bytemuck::cast_slice(frames)));
+    };
     let mut columns = Columns::new(scope, &rows);
     columns
         .add("id", |row| row.0)
         .add_array("hash", |rows| i64::array(rows.iter().map(hash)))
-        .add_array("frame_ids", |rows| filled_lists(rows, frames, |values| i32::array(values.into_iter())))
+        .add_array("frame_ids", |rows| filled_lists(rows.iter(), frames, |values| i32::array(values.into_iter())))
         .add("ending", |row| profile.stacks.end(row.1).name())
         .add("recorded_leaf_id", recorded_leaf);
     if let Some(vocabulary) = scope.vocabulary {
-        columns.add_array("stack", |rows| vocabulary.stacks(rows, |row| row.2));
+        columns.add_array("stack", |rows| vocabulary.stacks(rows.iter().map(|row| row.2)));
     }
     columns.finish()
 }

@@ -8,7 +8,7 @@ use arrow_array::{
     ArrayRef, BinaryArray, BooleanArray, DictionaryArray, Float64Array, Int32Array, Int64Array, ListArray, RecordBatch,
     RecordBatchOptions, StringArray, UInt64Array,
 };
-use arrow_buffer::{ArrowNativeType, NullBuffer, OffsetBuffer};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{Field, Schema};
 
 use super::Scope;
@@ -84,9 +84,9 @@ pub(super) fn lists(lengths: impl Iterator<Item = Option<usize>> + Clone, values
 }
 
 /// A list for each row, which `fill` appends to the values so far. `wrap` makes an array of all values.
-pub(super) fn filled_lists<Row, Value: ArrowNativeType>(
-    rows: &[Row],
-    fill: impl Fn(&Row, &mut Vec<Value>),
+pub(super) fn filled_lists<Row, Value>(
+    rows: impl Iterator<Item = Row>,
+    fill: impl Fn(Row, &mut Vec<Value>),
     wrap: impl FnOnce(Vec<Value>) -> ArrayRef,
 ) -> ArrayRef {
     let mut values = Vec::new();
@@ -95,7 +95,7 @@ pub(super) fn filled_lists<Row, Value: ArrowNativeType>(
         fill(row, &mut values);
         Some(values.len() - before)
     };
-    let lengths: Vec<Option<usize>> = rows.iter().map(length).collect();
+    let lengths: Vec<Option<usize>> = rows.map(length).collect();
     lists(lengths.iter().copied(), wrap(values))
 }
 

@@ -73,7 +73,7 @@ pub(super) fn events(scope: &Scope<'_>, rows: Range<usize>) -> RecordBatch {
         .add("rejected_samples", |&event| totals(event).rejected_samples as i64)
         .add("unit", |&event| Some(profile.event(event).unit.as_str()).filter(|unit| !unit.is_empty()))
         .add("scale", |&event| profile.event(event).scale)
-        .add_array("counter_ids", |rows| filled_lists(rows, counters, |ids| u64::array(ids.into_iter())))
+        .add_array("counter_ids", |rows| filled_lists(rows.iter(), counters, |ids| u64::array(ids.into_iter())))
         .add("attr", |&event| profile.event(event).attr.raw.as_slice())
         .finish()
 }

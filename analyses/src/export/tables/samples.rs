@@ -10,7 +10,7 @@ use super::columns::{Cell, Columns, id, keyed, known, lists, repeated, task_id};
 use super::streams::{Chunk, SampleRow};
 use super::vocabulary::Vocabulary;
 use super::{MODES, Scope, has_chosen_registers};
-use crate::export::paths::CallPath;
+use crate::export::paths::paths_of;
 use crate::export::{true_time, wall_time};
 use crate::profile::{Batch, BinaryId, Branch, EventId, FileId, FrameId, Id, Lists, Profile, SampleDetail};
 use crate::tracepoint::{self, Tracepoint};
@@ -90,7 +90,7 @@ fn add_named<'a>(columns: &mut SampleColumns<'a>, scope: &'a Scope<'a>, vocabula
     let binary = |row| Some(profile.mappings[frame(row).mapping].binary).filter(|&id| id != BinaryId::default());
     let innermost = |row: &SampleRow<'_>| profile.calls(row.sample.frame).next().unwrap_or_default();
     let file = |row| Some(innermost(row).file).filter(|&file| file != FileId::default());
-    let path = |row: &SampleRow<'_>| CallPath::new(profile, row.sample.frame, row.sample.stack);
+    let place = |row: &SampleRow<'_>| (row.sample.frame, row.sample.stack);
     columns
         .add_array("event", |rows| vocabulary.events.column(rows.iter().map(|row| Some(row.sample.event))))
         .add("pid", |row| task_id(profile.threads[row.sample.thread].pid))
@@ -104,7 +104,7 @@ fn add_named<'a>(columns: &mut SampleColumns<'a>, scope: &'a Scope<'a>, vocabula
         .add_array("file", |rows| vocabulary.files.column(rows.iter().map(file)))
         .add("line", |row| known(innermost(row).line))
         .add("stack_id", |row| row.path as i32)
-        .add_array("stack", |rows| vocabulary.stacks(rows, path));
+        .add_array("stack", |rows| vocabulary.stacks(paths_of(profile, rows, place)));
 }
 
 /// Adds the columns that only some events record. A dataset always has them, so that its files share one schema.

@@ -74,11 +74,9 @@ impl Vocabulary {
         keyed(keys.collect(), &self.label_array)
     }
 
-    /// The names along each row's path, leaf first.
-    pub(super) fn stacks<'a, Row>(&self, rows: &[Row], path: impl Fn(&Row) -> CallPath<'a>) -> ArrayRef {
-        let fill = |row: &Row, keys: &mut Vec<i32>| {
-            self.labels.steps.along(path(row)).for_each(|label| keys.push(label as i32));
-        };
-        filled_lists(rows, fill, |keys| keyed(Int32Array::from(keys), &self.label_array))
+    /// The names along each path, leaf first.
+    pub(super) fn stacks<'a>(&self, paths: impl Iterator<Item = CallPath<'a>>) -> ArrayRef {
+        let keys = |labels| keyed(Int32Array::from(bytemuck::cast_vec::<u32, i32>(labels)), &self.label_array);
+        filled_lists(paths, |path, labels| self.labels.steps.append(path, labels), keys)
     }
 }

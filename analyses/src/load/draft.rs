@@ -1,15 +1,16 @@
 //! The parallel step: decodes a share of samples into a batch whose new frames and stacks still lack their ids.
 
 use perfdig_parser::sample::{self, Registers, SampleTail};
-use perfdig_parser::{CpuMode, Header, Run, SampleFormat, prefetch};
+use perfdig_parser::{CpuMode, Header, Record, Run, SampleFormat, prefetch};
 use perfdig_symbolizer::Machine;
 use perfdig_symbolizer::unwind::{StackEnd, Unwinder};
 
 use super::callchain::{StackBuilder, space_of};
-use super::finder::{FrameCache, FrameFinder, complete};
+use super::finder::{FrameCache, FrameFinder, KEYS_AHEAD, complete};
 use super::frames::{FrameKey, FrameTable};
 use super::naming::{Found, Lookup, Namer};
-use super::replay::{Context, Share};
+use super::replay::{Context, Pending, Share};
+use super::threads::Running;
 use crate::needs::{Needs, StackNeed};
 use crate::profile::{
     Batch, Branch, FrameId, Lists, Profile, Sample, SampleColumns, SampleDetail, StackHash, StackId, Stacks,
@@ -19,7 +20,10 @@ use crate::profile::{
 const PAYLOAD_ROOM: usize = 64;
 
 /// How many samples ahead their records are fetched.
-const RECORDS_AHEAD: usize = 6;
+const RECORDS_AHEAD: usize = 8;
+/// How many bytes of them are.
+const CHAIN_REACH: usize = 2048;
+const PAYLOAD_REACH: usize = 256;
 
 /// The stack of one sample. Its frames follow those of the stack before.
 struct DraftStack {
@@ -59,102 +63,114 @@ impl Worker {
     }
 
     pub fn draft(&mut self, run: &Run, share: Share, needs: &Needs, table: &FrameTable, machine: &Machine) -> Draft {
-        let header = &**run.header();
-        let mut finder = FrameFinder::new(table, &mut self.cache);
-        let mut draft = Draft { rows: SampleColumns::with_capacity(share.samples.len()), ..Draft::default() };
-        draft.stack_frames.reserve(self.last_frames + self.last_frames / 8);
-        let needs_extras = needs.details || needs.branches || needs.payloads || needs.registers;
-        let needs_only_payloads =
-            needs.payloads && needs.stacks == StackNeed::None && !(needs.details || needs.branches || needs.registers);
-        if needs_only_payloads {
-            draft.batch.payloads = Lists::with_capacity(share.samples.len(), PAYLOAD_ROOM * share.samples.len());
+        let Self { cache, unwinder, unwound, last_frames } = self;
+        let finder = FrameFinder::new(table, cache);
+        let mut decoder = Decoder { run, share: &share, needs, machine, finder, unwinder, unwound };
+        let mut draft = Draft { rows: decoder.rows(), ..Draft::default() };
+        let needs_extras = needs.details || needs.branches || needs.registers;
+        if needs_extras || needs.stacks != StackNeed::None {
+            draft.stack_frames.reserve(*last_frames + *last_frames / 8);
+            decoder.add_tails(&mut draft, needs_extras || needs.payloads);
+            *last_frames = draft.stack_frames.len();
+        } else if needs.payloads {
+            decoder.add_payloads(&mut draft);
         }
-        let sampled = finder.find_sampled(share.samples.iter().map(|pending| {
-            let record = run.record(pending.record as usize);
-            (
-                space_of(machine, &share.contexts[pending.context as usize], record.mode(), record.mode()),
-                record.mode(),
-                record.ip,
-            )
-        }));
-        let no_tail = SampleTail::default();
-        let reads_bodies = needs_extras || needs.stacks != StackNeed::None;
+        draft.new_keys = decoder.finder.finish();
+        draft.batch.side = share.side;
+        draft
+    }
+}
+
+/// What goes into decoding one share.
+struct Decoder<'run> {
+    run: &'run Run,
+    share: &'run Share,
+    needs: &'run Needs,
+    machine: &'run Machine,
+    finder: FrameFinder<'run>,
+    unwinder: &'run mut Unwinder,
+    unwound: &'run mut Vec<u64>,
+}
+
+impl<'run> Decoder<'run> {
+    /// All that needs no look at the records' bodies.
+    fn rows(&mut self) -> SampleColumns {
+        let Share { samples, contexts, .. } = self.share;
+        let (mut rows, mut keys) = (SampleColumns::with_capacity(samples.len()), Vec::with_capacity(samples.len()));
+        for &Pending { record, event, context, period } in samples {
+            let (record, context) = (self.run.record(record as usize), &contexts[context as usize]);
+            let (Record { time, cpu, .. }, mode, Running { thread, name }) = (record, record.mode(), context.running);
+            keys.push(self.finder.sampled_key(space_of(self.machine, context, mode, mode), mode, record.ip));
+            rows.push(&Sample { time, event, thread, name, cpu, mode, period, ..Sample::default() });
+        }
+        rows.frame = self.finder.find_all(&keys);
+        rows
+    }
+
+    /// The record of the sample at `row`. This also fetches the body of a later one, if `is_wanted` takes it.
+    #[inline(always)]
+    fn record(&self, row: usize, reach: usize, is_wanted: impl Fn(&Record<'_>) -> bool) -> Record<'run> {
+        let record = |pending: &Pending| self.run.record(pending.record as usize);
+        if let Some(coming) = self.share.samples.get(row + RECORDS_AHEAD).map(record).filter(is_wanted) {
+            prefetch_body(coming.body, reach);
+        }
+        record(&self.share.samples[row])
+    }
+
+    fn add_payloads(&self, draft: &mut Draft) {
+        let (header, count) = (&**self.run.header(), self.share.samples.len());
+        draft.batch.payloads = Lists::with_capacity(count, PAYLOAD_ROOM * count);
+        for record in (0..count).map(|row| self.record(row, PAYLOAD_REACH, |_| true)) {
+            let payload = sample::Sample::new(&header.events[record.event], record.body, header.endian).payload();
+            draft.batch.payloads.push_slice(payload.inspect_err(|_| draft.unreadable_records += 1).unwrap_or_default());
+        }
+    }
+
+    fn add_tails(&mut self, draft: &mut Draft, needs_extras: bool) {
+        let (header, Self { needs, machine, share, .. }) = (&**self.run.header(), &*self);
+        let (needs, machine, share, no_tail) = (*needs, *machine, *share, SampleTail::default());
+        // Of a dump, the unwinder knows better what it will read.
         let has_dumps = header.events.iter().any(|event| event.attr.has_stack_dumps());
-        for (row, (pending, frame)) in share.samples.iter().zip(sampled).enumerate() {
-            let record = run.record(pending.record as usize);
-            let (context, mode) = (&share.contexts[pending.context as usize], record.mode());
-            if let Some(coming) = share.samples.get(row + RECORDS_AHEAD).filter(|_| reads_bodies) {
-                let coming = run.record(coming.record as usize);
-                if needs_extras || needs.wants_stack_at(coming.time) {
-                    prefetch_body(coming.body, has_dumps);
-                }
-            }
-            draft.rows.push(&Sample {
-                time: record.time,
-                event: pending.event,
-                thread: context.running.thread,
-                name: context.running.name,
-                cpu: record.cpu,
-                mode,
-                period: pending.period,
-                frame,
-                stack: StackId::default(),
-            });
+        let reach = if has_dumps { CHAIN_REACH / 2 } else { CHAIN_REACH };
+        for (row, pending) in share.samples.iter().enumerate() {
+            let record = &self.record(row, reach, |coming| needs_extras || needs.wants_stack_at(coming.time));
             let wants_stack = needs.wants_stack_at(record.time);
             if !wants_stack && !needs_extras {
                 continue;
             }
-            let sample = sample::Sample::new(&header.events[record.event], record.body, header.endian);
-            if needs_only_payloads {
-                let payload = sample.payload().inspect_err(|_| draft.unreadable_records += 1).unwrap_or_default();
-                draft.batch.payloads.push(payload.iter().copied());
-                continue;
-            }
+            let (event, context) = (&header.events[record.event], &share.contexts[pending.context as usize]);
+            let (attr, sample) = (&event.attr, sample::Sample::new(event, record.body, header.endian));
             // A tail is large, so it is used where it was made.
             let tail = &sample.tail();
             let tail = tail.as_ref().inspect_err(|_| draft.unreadable_records += 1).unwrap_or(&no_tail);
-            let attr = &header.events[record.event].attr;
             if wants_stack {
-                let start = draft.stack_frames.len();
-                let (finder, frames) = (&mut finder, &mut draft.stack_frames);
-                let (record, unwinder, unwound) = (&record, &mut self.unwinder, &mut self.unwound);
-                let builder = StackBuilder {
-                    record,
-                    sampled: frame,
-                    attr,
-                    tail,
-                    context,
-                    machine,
-                    finder,
-                    unwinder,
-                    unwound,
-                    frames,
-                };
+                let (start, sampled, frames) =
+                    (draft.stack_frames.len(), draft.rows.frame[row], &mut draft.stack_frames);
+                let (finder, unwinder, unwound) = (&mut self.finder, &mut *self.unwinder, &mut *self.unwound);
+                let builder =
+                    StackBuilder { record, sampled, attr, tail, context, machine, finder, unwinder, unwound, frames };
                 let (end, length) = (builder.build(header), (draft.stack_frames.len() - start) as u32);
                 if length > 0 || end != StackEnd::Recorded {
                     draft.stacks.push(DraftStack { row: row as u32, length, end });
                 }
             }
             if needs_extras {
-                let mut frame_of = |address| frame_in_any_mode(&mut finder, machine, context, mode, address);
+                let mut frame_of =
+                    |address| frame_in_any_mode(&mut self.finder, machine, context, record.mode(), address);
                 let has_data_frame = needs.data_symbols && attr.samples(SampleFormat::ADDR);
                 let data_frame = if has_data_frame { frame_of(sample.address()) } else { FrameId::default() };
                 let detail = SampleDetail { address: sample.address(), data_frame, misc: record.misc, ..detail(tail) };
                 push_extras(&mut draft.batch, needs, detail, tail, frame_of);
             }
         }
-        self.last_frames = draft.stack_frames.len();
-        (draft.new_keys, draft.batch.side) = (finder.finish(), share.side);
-        draft
     }
 }
 
-#[inline]
-fn prefetch_body(body: &[u8], has_dumps: bool) {
+#[inline(always)]
+fn prefetch_body(body: &[u8], reach: usize) {
     const CACHE_LINE: usize = 64;
-    // Of a dump, the unwinder knows better what it will read, but the length of its valid part is at the far end.
-    let reach = body.len().min(if has_dumps { 1024 } else { 2048 });
-    (0..reach).step_by(CACHE_LINE).for_each(|offset| prefetch(body, offset));
+    (0..body.len().min(reach).div_ceil(CACHE_LINE)).for_each(|line| prefetch(body, line * CACHE_LINE));
+    // A dump has the length of its valid part at the far end.
     prefetch(body, body.len().saturating_sub(1));
     prefetch(body, body.len().saturating_sub(24));
 }
@@ -208,7 +224,7 @@ fn push_extras(
         batch.branches.push(tail.branches.iter().map(branch));
     }
     if needs.payloads {
-        batch.payloads.push(tail.raw.iter().copied());
+        batch.payloads.push_slice(tail.raw);
     }
     if needs.registers {
         let list =
@@ -226,8 +242,12 @@ impl Draft {
 
     /// Serial: gets frames for the new addresses.
     pub fn add_frames(&mut self, table: &mut FrameTable, machine: &Machine, namer: &mut Namer, profile: &mut Profile) {
-        let new = std::mem::take(&mut self.new_keys).into_iter().zip(std::mem::take(&mut self.found));
-        self.new_frames = new.map(|(key, found)| table.add(key, found, machine, namer, profile)).collect();
+        let (keys, found) = (std::mem::take(&mut self.new_keys), std::mem::take(&mut self.found));
+        let add = |(index, (&key, found)): (usize, _)| {
+            keys.get(index + KEYS_AHEAD).inspect(|coming: &&FrameKey| table.prefetch(coming));
+            table.add(key, found, machine, namer, profile)
+        };
+        self.new_frames = keys.iter().zip(found).enumerate().map(add).collect();
     }
 
     /// Parallel: puts those frames in place.

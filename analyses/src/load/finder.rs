@@ -12,6 +12,8 @@ use crate::profile::{FrameId, Id};
 
 /// Marks an id as a position in a draft's list of new frames.
 const NEW: u32 = 1 << 31;
+/// How far ahead the table's slots are fetched.
+pub(super) const KEYS_AHEAD: usize = 16;
 const CACHE_BITS: u32 = 14;
 /// Room for one draft's new frames, which spares their table most of its growing.
 const USUAL_NEW_FRAMES: usize = 1500;
@@ -85,19 +87,19 @@ impl<'run> FrameFinder<'run> {
         frame
     }
 
-    /// Finds many sampled addresses. They are too varied for the cache, and in one short loop the processor can wait
-    /// for several places of the table at once.
+    /// The key of a sampled address. These are too varied for the cache, so they go to [`Self::find_all`].
     #[inline]
-    pub fn find_sampled<'space>(
-        &mut self,
-        sampled: impl Iterator<Item = (Space<'space>, CpuMode, u64)>,
-    ) -> Vec<FrameId> {
-        let key = |(space, mode, address)| self.keying(space, address).key(address, mode, false);
-        let keys: Vec<FrameKey> = sampled.map(key).collect();
-        let mut frames: Vec<FrameId> = keys.iter().map(|key| self.table.get(key).unwrap_or(FrameId(NEW))).collect();
-        let missing = frames.iter_mut().zip(keys).filter(|(frame, _)| frame.0 == NEW);
-        missing.for_each(|(frame, key)| *frame = self.stand_in(key));
-        frames
+    pub fn sampled_key(&mut self, space: Space<'_>, mode: CpuMode, address: u64) -> FrameKey {
+        self.keying(space, address).key(address, mode, false)
+    }
+
+    /// Finds many frames, each fetched while those before it are worked on.
+    pub fn find_all(&mut self, keys: &[FrameKey]) -> Vec<FrameId> {
+        let find = |(index, key): (usize, &FrameKey)| {
+            keys.get(index + KEYS_AHEAD).inspect(|coming| self.table.prefetch(coming));
+            self.table.get(key).unwrap_or_else(|| self.stand_in(*key))
+        };
+        keys.iter().enumerate().map(find).collect()
     }
 
     #[inline(never)]
@@ -106,6 +108,7 @@ impl<'run> FrameFinder<'run> {
         self.table.get(&key).unwrap_or_else(|| self.stand_in(key))
     }
 
+    #[inline(never)]
     fn stand_in(&mut self, key: FrameKey) -> FrameId {
         *self.new.entry(key).or_insert_with(|| {
             self.new_keys.push(key);

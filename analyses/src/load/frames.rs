@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use perfdig_parser::{CpuMode, Header};
 use perfdig_symbolizer::{self as symbolizer, BinaryKind, FileOffset, Machine};
 
 use super::naming::{Found, Namer};
+use super::slots::Slots;
 use crate::needs::{Grain, Needs, Unnamed};
 use crate::profile::{Binary, BinaryId, Call, Frame, FrameId, Mapping, MappingId, Origin, Profile};
 
@@ -32,21 +31,6 @@ impl std::hash::Hash for FrameKey {
         state.write_u64(
             self.address ^ u64::from(self.mapping).rotate_right(24) ^ u64::from(self.is_return_address) << 63,
         );
-    }
-}
-
-/// A frame's id, with the part of its key that tells it from the others in its mapping.
-struct Known {
-    address: u64,
-    frame: FrameId,
-    mode: CpuMode,
-    is_return_address: bool,
-}
-
-impl Known {
-    #[inline]
-    fn is(&self, key: &FrameKey) -> bool {
-        (self.address, self.mode, self.is_return_address) == (key.address, key.mode, key.is_return_address)
     }
 }
 
@@ -72,7 +56,7 @@ impl Keying {
 pub(super) struct FrameTable {
     /// A table for the addresses in no mapping, then one for each mapping. A short-lived process thus works on a few
     /// small tables that stay in the cache, and does not slow down the rest.
-    frames: Vec<HashTable<Known>>,
+    frames: Vec<Slots>,
     hasher: RandomState,
     /// In the same order as `frames`.
     keyings: Vec<Keying>,
@@ -93,7 +77,7 @@ impl FrameTable {
         let mask = if grain > Grain::Instruction { 1 << 63 } else { u64::MAX };
         let (keyings, wants_symbols) = (vec![Keying { mapping: UNMAPPED, mask, shift: 0 }], needs.symbols);
         let (hasher, first_placements, mappings, binaries) = Default::default();
-        let frames = vec![HashTable::new()];
+        let frames = vec![Slots::default()];
         Self { frames, hasher, keyings, grain, wants_symbols, first_placements, mappings, binaries }
     }
 
@@ -114,7 +98,7 @@ impl FrameTable {
                 Keying { mapping: first, mask: u64::MAX, shift: first_start.wrapping_sub(start) }
             });
         }
-        self.frames.resize_with(self.keyings.len(), HashTable::new);
+        self.frames.resize_with(self.keyings.len(), Slots::default);
         self.mappings.resize(mappings.len(), MappingId::default());
         self.binaries.resize(machine.binaries().len(), BinaryId::default());
     }
@@ -125,9 +109,19 @@ impl FrameTable {
     }
 
     #[inline]
+    fn slots(&self, key: &FrameKey) -> &Slots {
+        &self.frames[key.mapping.wrapping_add(1) as usize]
+    }
+
+    /// Speeds up a coming [`Self::get`] or [`Self::add`].
+    #[inline]
+    pub fn prefetch(&self, key: &FrameKey) {
+        self.slots(key).prefetch(self.hasher.hash_one(key.address));
+    }
+
+    #[inline]
     pub fn get(&self, key: &FrameKey) -> Option<FrameId> {
-        let table = &self.frames[key.mapping.wrapping_add(1) as usize];
-        table.find(self.hasher.hash_one(key.address), |known| known.is(key)).map(|known| known.frame)
+        self.slots(key).get(self.hasher.hash_one(key.address), key)
     }
 
     /// Whether a binary of the machine has a frame yet.
@@ -145,13 +139,10 @@ impl FrameTable {
         namer: &mut Namer,
         profile: &mut Profile,
     ) -> FrameId {
+        if let Some(frame) = self.get(&key) {
+            return frame;
+        }
         let mapping = self.mapping(key.mapping, machine, namer, profile);
-        let hash = |address: u64| self.hasher.hash_one(address);
-        let table = &mut self.frames[key.mapping.wrapping_add(1) as usize];
-        let entry = match table.entry(hash(key.address), |known| known.is(&key), |known| hash(known.address)) {
-            Entry::Occupied(known) => return known.get().frame,
-            Entry::Vacant(entry) => entry,
-        };
         let FrameKey { address, mode, is_return_address, .. } = key;
         let frame = namer.frame(found, mapping, mode, profile, |function| Frame {
             address,
@@ -162,7 +153,7 @@ impl FrameTable {
             function_offset: found.offset,
             inlined: 0..0,
         });
-        entry.insert(Known { address, frame, mode, is_return_address });
+        self.frames[key.mapping.wrapping_add(1) as usize].insert(&key, frame, |address| self.hasher.hash_one(address));
         frame
     }
 

@@ -16,6 +16,7 @@ mod finder;
 mod frames;
 mod naming;
 mod replay;
+mod slots;
 mod sources;
 mod threads;
 

@@ -116,6 +116,16 @@ impl<T> Lists<T> {
         self.ends.push(self.values.len() as u32);
     }
 
+    /// Adds a row with one copy.
+    #[inline]
+    pub(crate) fn push_slice(&mut self, list: &[T])
+    where
+        T: Copy,
+    {
+        self.values.extend_from_slice(list);
+        self.ends.push(self.values.len() as u32);
+    }
+
     /// The list of row `index`; empty if these lists were not asked for.
     #[inline]
     pub fn get(&self, index: usize) -> &[T] {

@@ -106,8 +106,8 @@ impl SampleColumns {
             cpu: self.cpu.into(),
             mode: self.mode.into(),
             period: self.period.into(),
-            frame: self.frame.into_iter().map(|frame| frame.0).collect::<Vec<_>>().into(),
-            stack: self.stack.into_iter().map(|stack| stack.0).collect::<Vec<_>>().into(),
+            frame: bytemuck::cast_vec::<_, u32>(self.frame).into(),
+            stack: bytemuck::cast_vec::<_, u32>(self.stack).into(),
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::record::RecordKind;
 
 /// Enough for [`file::identify`] to tell text from other bytes.
 const PEEK_SIZE: usize = 64;
-const MAPPED_WINDOW: usize = 16 << 20;
+const MAPPED_WINDOW: usize = 8 << 20;
 const STREAM_WINDOW: usize = 4 << 20;
 
 /// An input whose header has been read.

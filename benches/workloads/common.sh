@@ -44,3 +44,9 @@ node_modules() {
 # Prints the flag that keeps rustc from linking with lld, its default on x86_64. perf cannot unwind what lld has
 # linked, and would win the race by giving up.
 system_linker() { [ "$(uname -m)" != x86_64 ] || echo -Clinker-features=-lld; }
+
+# keep_jit_map PIDFILE: perf looks for a process's map in /tmp only. The race restores it from this copy.
+keep_jit_map() {
+	cp "/tmp/perf-$(cat "$1").map" .
+	rm "$1"
+}

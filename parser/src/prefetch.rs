@@ -1,6 +1,6 @@
 //! Tells the processor what will be read soon.
 
-/// Starts bringing `items[index]` into the cache, if there is such an item. It affects speed only.
+/// Starts bringing `items[index]` into the cache. Any index will do, and only speed is affected.
 ///
 /// Most of loading is waiting for memory. Reading ahead does the same, but holds up the instructions behind it.
 #[inline(always)]

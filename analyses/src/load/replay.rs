@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use perfdig_parser::sample::Sample;
 use perfdig_parser::side::SideRecord;
-use perfdig_parser::{AttrFlags, CpuMode, Header, Record, RecordKind, Run, SampleFormat};
+use perfdig_parser::{AttrFlags, CpuMode, Header, Record, RecordKind, Run, SampleFormat, prefetch};
 use perfdig_symbolizer::{Machine, Snapshot};
 
 use super::threads::{Running, Threads};
@@ -14,6 +14,8 @@ use crate::profile::{EventId, EventTotals, Id, Profile, SideEvent};
 const SHARE_RECORDS: usize = 4096;
 const SHARE_BYTES: usize = 1 << 20;
 
+/// How far ahead the room for samples is fetched. Another thread has often just freed it.
+const PENDING_AHEAD: usize = 32;
 const RECENT_THREADS: usize = 64;
 
 /// A pid, a tid, and whether the thread was running a guest.
@@ -87,15 +89,14 @@ impl Replay {
     pub fn run(&mut self, run: &Run) -> Vec<Share> {
         self.machine.forget_snapshots();
         self.generation += 1;
-        let header = &**run.header();
-        self.losses.resize(header.events.len(), EventTotals::default());
+        self.losses.resize(run.header().events.len(), EventTotals::default());
         let (mut shares, mut share) = (Vec::new(), Share::default());
         for (index, record) in run.records().enumerate() {
             self.generation += u64::from(self.machine.advance_to(record.time.unwrap_or(0)));
             if record.kind == RecordKind::SAMPLE {
-                self.sample(index as u32, &record, header, &mut share);
+                self.sample(run, index, &record, &mut share);
             } else {
-                self.side(record, header, &mut share);
+                self.side(run, index, &mut share);
             }
             share.bytes += record.body.len();
             if share.samples.len() + share.side.len() >= SHARE_RECORDS || share.bytes >= SHARE_BYTES {
@@ -110,19 +111,22 @@ impl Replay {
     }
 
     #[inline(always)]
-    fn sample(&mut self, index: u32, record: &Record<'_>, header: &Header, share: &mut Share) {
+    fn sample(&mut self, run: &Run, index: usize, record: &Record<'_>, share: &mut Share) {
         let (event, context) = (EventId::from_index(record.event), self.context(record, &mut share.contexts));
-        let own = Pending { record: index, event, context, period: record.period };
-        if header.events[record.event].attr.samples(SampleFormat::READ) {
-            self.counted_samples(own, *record, header, &mut share.samples);
+        if run.header().events[record.event].attr.samples(SampleFormat::READ) {
+            self.counted_samples(run, index, context, &mut share.samples);
         } else {
-            share.samples.push(own);
+            prefetch(&share.samples, share.samples.len() + PENDING_AHEAD);
+            share.samples.push(Pending { record: index as u32, event, context, period: record.period });
         }
     }
 
     /// Adds a sample for each counter that the record read, if it has grown.
     #[inline(never)]
-    fn counted_samples(&mut self, own: Pending, record: Record<'_>, header: &Header, out: &mut Vec<Pending>) {
+    fn counted_samples(&mut self, run: &Run, index: usize, context: u32, out: &mut Vec<Pending>) {
+        let (header, record) = (run.header(), run.record(index));
+        let own =
+            Pending { record: index as u32, event: EventId::from_index(record.event), context, period: record.period };
         let event = &header.events[record.event];
         let Ok(tail) = Sample::new(event, record.body, header.endian).tail() else {
             self.unreadable_records += 1;
@@ -162,8 +166,10 @@ impl Replay {
         }
     }
 
+    /// It finds the record for itself. If it were passed, the loop would write each sample's to memory too.
     #[inline(never)]
-    fn side(&mut self, record: Record<'_>, header: &Header, share: &mut Share) {
+    fn side(&mut self, run: &Run, index: usize, share: &mut Share) {
+        let (header, record) = (run.header(), run.record(index));
         let Ok(side) = record.side(header.endian) else {
             self.unreadable_records += 1;
             return;

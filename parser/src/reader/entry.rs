@@ -34,12 +34,12 @@ impl Entry {
     pub fn new(kind: RecordKind, misc: u16, offset: u32, body: &[u8], header: &Header) -> Self {
         let (time, ip, period, block, event, pid, tid, cpu) = (0, 0, 0, 0, 0, -1, -1, NO_CPU);
         let length = body.len() as u32;
-        let mut entry =
-            Self { time, ip, period, block, offset, length, event, pid, tid, cpu, kind: kind.0 as u16, misc };
-        if kind.is_from_kernel() && entry.read_keys(body, header).is_none() {
-            entry.event = UNREADABLE;
+        let bare = Self { time, ip, period, block, offset, length, event, pid, tid, cpu, kind: kind.0 as u16, misc };
+        if kind.is_from_kernel() {
+            bare.with_keys(body, header).unwrap_or(Self { event: UNREADABLE, ..bare })
+        } else {
+            bare
         }
-        entry
     }
 
     #[inline]
@@ -60,8 +60,10 @@ impl Entry {
         Record { kind: self.kind(), misc, event: self.event as usize, time, pid, tid, cpu, ip, period, body }
     }
 
+    /// It takes and gives a value, so that the entry stays in registers. Copying one that was just put together in
+    /// memory stalls the processor, which doubled the time of framing.
     #[inline(always)]
-    fn read_keys(&mut self, body: &[u8], header: &Header) -> Option<()> {
+    fn with_keys(mut self, body: &[u8], header: &Header) -> Option<Self> {
         let (endian, index) = (header.endian, header.events.owner(self.kind(), body, header.endian)?);
         let event = &header.events[index];
         let (offsets, fields) = if self.kind() == RecordKind::SAMPLE {
@@ -78,18 +80,17 @@ impl Entry {
         self.cpu = half(offsets.cpu, 0).unwrap_or(NO_CPU);
         self.event = index as u32;
         if event.wraps_off_cpu_time && self.kind() == RecordKind::SAMPLE {
-            return self.unwrap_off_cpu(Sample::new(event, body, endian).tail().ok()?.raw, endian);
+            (self.pid, self.tid, self.period, self.ip) = off_cpu_keys(Sample::new(event, body, endian), endian)?;
+            self.misc = self.misc & !7 | CpuMode::User as u16;
         }
-        Some(())
+        Some(self)
     }
+}
 
-    #[cold]
-    fn unwrap_off_cpu(&mut self, payload: &[u8], endian: Endian) -> Option<()> {
-        let inner = OffCpu::parse(payload, endian).ok()?;
-        // The chain is the user's alone, behind its marker.
-        (self.pid, self.tid, self.period, self.ip) =
-            (inner.pid, inner.tid, inner.period, inner.callchain.get(1).unwrap_or(0));
-        self.misc = self.misc & !7 | CpuMode::User as u16;
-        Some(())
-    }
+/// The pid, tid, period and address that an `offcpu-time` sample holds in its payload.
+#[cold]
+fn off_cpu_keys(sample: Sample<'_>, endian: Endian) -> Option<(i32, i32, u64, u64)> {
+    let inner = OffCpu::parse(sample.tail().ok()?.raw, endian).ok()?;
+    // The chain is the user's alone, behind its marker.
+    Some((inner.pid, inner.tid, inner.period, inner.callchain.get(1).unwrap_or(0)))
 }

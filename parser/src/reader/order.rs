@@ -38,12 +38,14 @@ impl Order {
         }
         self.late += u64::from(entry.time < self.released_up_to);
         (self.oldest, self.newest) = (self.oldest.min(entry.time), self.newest.max(entry.time));
+        prefetch(&self.waiting, self.waiting.len() + ENTRIES_AHEAD);
         self.waiting.push(*entry);
     }
 
     #[inline]
     pub fn push_unsorted(&mut self, entry: &Entry) {
         self.run_bytes += entry.length as usize;
+        prefetch(&self.run, self.run.len() + ENTRIES_AHEAD);
         self.run.push(*entry);
         if self.run.len() >= RUN_RECORDS || self.run_bytes >= RUN_BYTES {
             self.close_run();

@@ -5,7 +5,7 @@ use crate::peers::Peer;
 use crate::readers;
 use crate::workload::{
     COUNTERS, DEEP, DWARF_C, DWARF_RUST, GUEST_EXITS, KERNEL_MEMORY, LARGE_BINARY, LOCKS, MANY, MEMORY_ACCESSES,
-    SCHEDULER, SMALL, SYSTEM_CALLS, Workload,
+    OTHER_PROGRAMS, SCHEDULER, SMALL, SYSTEM_CALLS, Workload,
 };
 
 pub struct Job {
@@ -21,9 +21,14 @@ pub struct Job {
     pub check: Check,
 }
 
+const LEAST_TARGET: f64 = 2.0;
+
 impl Job {
     pub fn target_on(&self, workload: &Workload) -> Option<f64> {
-        self.targets.iter().find(|(on, _)| on.name == workload.name).map(|&(_, target)| target)
+        let own = |name: &str| self.targets.iter().find(|(on, _)| on.name == name).map(|&(_, target)| target);
+        let is_other_program = OTHER_PROGRAMS.iter().any(|other| other.name == workload.name);
+        let reads_any_profile = own(DEEP.name).is_some() || own(LARGE_BINARY.name).is_some();
+        own(workload.name).or((is_other_program && reads_any_profile).then_some(LEAST_TARGET))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Races perfdig against its peers on recordings of real programs. docs/performance.md gives the method.
 
 mod answer;
+mod growth;
 mod jobs;
 mod made_up;
 mod measure;
@@ -19,6 +20,7 @@ use clap::Parser;
 use regex::Regex;
 
 use crate::jobs::{JOBS, Job};
+use crate::measure::Shell;
 use crate::peers::Programs;
 use crate::track::Track;
 use crate::workload::{WORKLOADS, Workload};
@@ -59,16 +61,25 @@ struct Options {
     /// Record the workloads and stop
     #[arg(long)]
     record_only: bool,
+    /// In place of the race, see how perfdig's time and memory grow with ten times the input
+    #[arg(long, conflicts_with_all = ["scale", "timeout", "newest_perf", "no_peers", "record_only"])]
+    growth: bool,
 }
 
 impl Options {
+    fn is_chosen(&self, row: &str) -> bool {
+        self.only.as_ref().is_none_or(|only| only.is_match(row))
+            && !self.skip.as_ref().is_some_and(|skip| skip.is_match(row))
+    }
+
+    fn shell(&self, perf: PathBuf, work: &Path, tools: &Path) -> Result<Shell> {
+        let perfdig = self.perfdig.as_ref().map_or_else(build_perfdig, |path| Ok(std::path::absolute(path)?))?;
+        Ok(Shell { perfdig, perf, build_ids: tools.join("build-ids"), scratch: work.join("scratch") })
+    }
+
     /// The chosen jobs that run on a workload, each with its target there.
     fn jobs_on(&self, workload: &Workload) -> Vec<(&'static Job, f64)> {
-        let is_chosen = |job: &&Job| {
-            let name = format!("{}/{}", workload.name, job.name);
-            self.only.as_ref().is_none_or(|only| only.is_match(&name))
-                && !self.skip.as_ref().is_some_and(|skip| skip.is_match(&name))
-        };
+        let is_chosen = |job: &&Job| self.is_chosen(&format!("{}/{}", workload.name, job.name));
         JOBS.iter().filter(is_chosen).filter_map(|job| Some((job, job.target_on(workload)?))).collect()
     }
 }
@@ -80,7 +91,12 @@ fn main() -> Result<ExitCode> {
     let tools = work.join("tools");
     let newest_perf = options.newest_perf.as_deref().map(std::path::absolute).transpose()?;
     let programs = Programs::new(tools.clone(), newest_perf);
-    programs.find("perf").context("the recipes need it")?;
+    let system_perf = programs.find("perf").context("the recipes need it")?;
+    if options.growth {
+        let all_ran =
+            growth::run(&options.shell(system_perf, &work, &tools)?, &work, &tools, |row| options.is_chosen(row))?;
+        return Ok(if all_ran { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    }
 
     let mut recorded = Vec::new();
     for &workload in WORKLOADS {
@@ -94,9 +110,7 @@ fn main() -> Result<ExitCode> {
         return recorded.into_iter().try_for_each(|(_, folder, _)| folder.map(drop)).map(|()| ExitCode::SUCCESS);
     }
 
-    let perfdig = options.perfdig.as_ref().map_or_else(build_perfdig, |path| Ok(std::path::absolute(path)?))?;
-    let perf = programs.find("newest-perf")?;
-    let shell = measure::Shell { perfdig, perf, build_ids: tools.join("build-ids"), scratch: work.join("scratch") };
+    let shell = options.shell(programs.find("newest-perf")?, &work, &tools)?;
     let timeout = (!options.no_peers).then(|| Duration::from_secs(options.timeout.into()));
     let mut results = table::Results::default();
     for (workload, folder, jobs) in recorded {

@@ -49,11 +49,22 @@ pub const MEMORY_ACCESSES: &Workload = &made_up("memory-accesses", made_up::memo
 // It has no samples to report.
 pub const COUNTERS: &Workload = &Workload { reference: "true", ..made_up("counters", made_up::counters) };
 
+// Other kinds of program, as a check on tuning to those above. Only the least target holds for them.
+pub const JVM: &Workload = &Workload { name: "jvm", runs: TWO_RUNS, ..PLAIN };
+pub const GO: &Workload = &Workload { name: "go", runs: TWO_RUNS, ..PLAIN };
+pub const CPP: &Workload = &Workload { name: "cpp", runs: TWO_RUNS, ..PLAIN };
+pub const DATABASE: &Workload = &Workload { name: "database", runs: TWO_RUNS, ..PLAIN };
+pub const OTHER_PROGRAMS: [&Workload; 4] = [JVM, GO, CPP, DATABASE];
+
 pub const WORKLOADS: &[&Workload] = &[
     DEEP,
     MANY,
     DWARF_C,
     DWARF_RUST,
+    JVM,
+    GO,
+    CPP,
+    DATABASE,
     SCHEDULER,
     SYSTEM_CALLS,
     KERNEL_MEMORY,
@@ -70,6 +81,11 @@ const fn made_up(name: &'static str, write: fn(u64) -> Recorder) -> Workload {
 }
 
 impl Workload {
+    /// The same without the run that only `diff` needs.
+    pub fn first_run(&self) -> Self {
+        Self { runs: ONE_RUN, ..*self }
+    }
+
     /// Records the runs that are not there yet, and returns their folder.
     pub fn record(&self, work: &Path, tools: &Path, scale: f64) -> Result<PathBuf> {
         let folder = work.join(format!("scale-{scale}")).join(self.name);

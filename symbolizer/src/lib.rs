@@ -39,6 +39,7 @@ pub mod jit;
 mod locate;
 mod machine;
 mod memo;
+mod reuse;
 mod table;
 pub mod unwind;
 
@@ -48,3 +49,4 @@ pub use demangle::demangle;
 pub use identity::{BinaryKind, Identity};
 pub use locate::{Debuginfod, FoundFile, Places, PlacesError, SymbolOptions};
 pub use machine::{KernelMaps, Machine, Mapping, Snapshot, Space};
+pub use reuse::SymbolCache;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use perfdig_analyses::Unnamed;
 use perfdig_parser::Progress;
-use perfdig_symbolizer::{Debuginfod, SymbolOptions};
+use perfdig_symbolizer::{Debuginfod, SymbolCache, SymbolOptions};
 
 use crate::console::LateBar;
 
@@ -45,6 +45,9 @@ pub struct SymbolArgs {
     /// How to group code that has no symbol
     #[arg(long, value_enum, env = "PERFDIG_UNNAMED", default_value_t = Grouping::Function, value_name = "BY")]
     unnamed: Grouping,
+    /// One for all the inputs of a command, so that each binary is read once.
+    #[arg(skip)]
+    cache: SymbolCache,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -68,6 +71,7 @@ impl SymbolArgs {
             guest_vmlinux: self.guestvmlinux.clone(),
             buildid_dir: self.buildid_dir.clone(),
             debuginfod: self.debuginfod.clone(),
+            cache: self.cache.clone(),
             ..SymbolOptions::default()
         }
     }

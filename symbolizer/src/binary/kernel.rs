@@ -36,8 +36,15 @@ pub(crate) struct Kallsyms {
     pub kernel: Identity,
     pub file: FoundFile,
     pub origin: Origin,
-    pub table: Arc<Table>,
     pub shift: u64,
+    pub listing: Arc<Listing>,
+}
+
+/// What a kallsyms says, whichever recording it serves.
+pub(crate) struct Listing {
+    pub table: Arc<Table>,
+    /// Where it has the symbol whose address the recording tells.
+    reference: Option<u64>,
     /// The code symbols of each module, by its name in brackets.
     modules: HashMap<Bytes, Vec<Entry>>,
 }
@@ -58,7 +65,7 @@ impl Kallsyms {
         let embedded = embedded.map(|bytes| (FoundFile { bytes, path: "the recording".into() }, Origin::Vouched));
         let id = kernel.build_id.or_else(|| local.filter(|_| is_same_boot)?.running_kernel());
         let filed = id.into_iter().flat_map(|id| places.offers(Standing::Ambient, Query::Kallsyms(id)));
-        let running = lazily(|| local.filter(|local| local.runs_kernel(id)).and_then(|_| running_kallsyms()));
+        let running = lazily(|| local.filter(|local| local.runs_kernel(id)).and_then(|_| running_kallsyms(places)));
         let by_path = lazily(|| only_one_named(places, kernel));
         let (file, origin) = (pinned.chain(embedded))
             .chain(filed.map(|file| (file, Origin::SameBuild)))
@@ -66,7 +73,7 @@ impl Kallsyms {
             .chain(by_path.map(|file| (file, Origin::Unverified)))
             .nth(index)?;
         let is_unshifted = origin == Origin::Vouched || (origin == Origin::Running && is_same_boot);
-        Some(Self::parse(file, origin, kernel, is_unshifted))
+        Some(Self::parse(file, origin, places, kernel, is_unshifted))
     }
 
     /// The list that the user named. It is used as in perf, unless it is known to be another kernel's.
@@ -78,18 +85,40 @@ impl Kallsyms {
         }
         let is_same_boot = is_running && places.local.as_ref().is_some_and(|local| local.is_same_boot());
         let is_proved = ids.is_some() || is_same_boot || spans_recorded_length(&file.bytes, kernel);
-        Self::parse(file.clone(), if is_proved { Origin::Vouched } else { Origin::Unverified }, kernel, true)
+        Self::parse(file.clone(), if is_proved { Origin::Vouched } else { Origin::Unverified }, places, kernel, true)
     }
 
     /// `is_unshifted` tells whether the addresses can be taken as they are if the recording has none to compare.
-    fn parse(file: FoundFile, origin: Origin, kernel: &Identity, is_unshifted: bool) -> Result<Self, &'static str> {
-        let (text, reference) = (&file.bytes, reference(kernel));
+    fn parse(file: FoundFile, origin: Origin, places: &Places, kernel: &Identity, is_unshifted: bool) -> Result<Self, &'static str> {
+        let (text, reference) = (&file.bytes, reference(kernel).map(|(name, _)| name.as_str()));
+        let listing = places.cache.get((text, reference), text.len(), || Listing::parse(text, reference));
+        if listing.table.len() == 0 {
+            return Err("it lists no addresses; copy /proc/kallsyms as root");
+        }
+        let shift = shift(kernel, listing.reference, is_unshifted).ok_or("it does not fit the recorded kernel")?;
+        Ok(Self { listing, shift, kernel: kernel.clone(), file, origin })
+    }
+
+    /// The symbols of a module, if the list shows it where the recording does.
+    pub fn module_table(&self, module: &Identity, addresses: &Range<u64>) -> Option<Table> {
+        let name = module.short_name();
+        let entries = self.listing.modules.get(name.as_bytes())?;
+        let starts_there = entries.iter().map(|entry| entry.start).min()?.wrapping_sub(addresses.start) < PAGE;
+        let table = || sized_table(&self.file.bytes, entries.clone());
+        let is_same_build = self.origin != Origin::Running
+            || module.build_id.is_none_or(|id| host::running_id(Some(name.trim_matches(['[', ']']))) == Some(id));
+        (self.shift == 0 && starts_there && is_same_build).then(table)
+    }
+}
+
+impl Listing {
+    fn parse(text: &Bytes, reference: Option<&str>) -> Self {
         let (mut entries, mut modules) = (Vec::with_capacity(text.len() / 32), HashMap::<_, Vec<_>>::default());
         let mut listed_reference = None;
         for symbol in kallsyms::symbols(text).filter(|symbol| symbol.address != 0) {
             let KernelSymbol { address, name, module, .. } = symbol;
             let entry = NameRef::within(text, name).map(|name| Entry::new(address, 0, name));
-            if listed_reference.is_none() && reference.is_some_and(|(wanted, _)| wanted.as_bytes() == name) {
+            if listed_reference.is_none() && reference.is_some_and(|wanted| wanted.as_bytes() == name) {
                 listed_reference = Some(address);
             }
             if module.is_empty() && (symbol.is_code() || symbol.is_data()) {
@@ -98,23 +127,8 @@ impl Kallsyms {
                 modules.entry(module).or_default().extend(entry);
             }
         }
-        if entries.is_empty() {
-            return Err("it lists no addresses; copy /proc/kallsyms as root");
-        }
-        let shift = shift(kernel, listed_reference, is_unshifted).ok_or("it does not fit the recorded kernel")?;
         let modules = modules.into_iter().map(|(name, entries)| (text.slice_ref(name), entries)).collect();
-        Ok(Self { table: Arc::new(sized_table(text, entries)), shift, modules, kernel: kernel.clone(), file, origin })
-    }
-
-    /// The symbols of a module, if the list shows it where the recording does.
-    pub fn module_table(&self, module: &Identity, addresses: &Range<u64>) -> Option<Table> {
-        let name = module.short_name();
-        let entries = self.modules.get(name.as_bytes())?;
-        let starts_there = entries.iter().map(|entry| entry.start).min()?.wrapping_sub(addresses.start) < PAGE;
-        let table = || sized_table(&self.file.bytes, entries.clone());
-        let is_same_build = self.origin != Origin::Running
-            || module.build_id.is_none_or(|id| host::running_id(Some(name.trim_matches(['[', ']']))) == Some(id));
-        (self.shift == 0 && starts_there && is_same_build).then(table)
+        Self { table: Arc::new(sized_table(text, entries)), reference: listed_reference, modules }
     }
 }
 
@@ -137,8 +151,8 @@ fn spans_recorded_length(text: &[u8], kernel: &Identity) -> bool {
     end.is_some() && ["_etext", "_edata", "_end"].into_iter().any(|mark| address_of(mark) == end)
 }
 
-fn running_kallsyms() -> Option<FoundFile> {
-    FoundFile::read(RUNNING_KALLSYMS.as_ref()).ok()
+fn running_kallsyms(places: &Places) -> Option<FoundFile> {
+    FoundFile::read_once(RUNNING_KALLSYMS.as_ref(), &places.cache).ok()
 }
 
 fn only_one_named(places: &Places, kernel: &Identity) -> Option<FoundFile> {

@@ -109,6 +109,11 @@ impl Binary {
         self.code_mapping.get_or_init(|| CodeMapping { offset, length });
     }
 
+    /// What `make` reads from these files of its build, unless that has been done for another recording.
+    pub(crate) fn read_once<T: Send + Sync + 'static>(&self, files: &[Option<&ElfFile>], make: impl FnOnce() -> T) -> Arc<T> {
+        self.places.cache.of_build(self.build_id(), files, make)
+    }
+
     fn files(&self) -> &Files {
         self.files.get_or_init(|| Files::find(self))
     }

@@ -160,7 +160,8 @@ fn from_elf(binary: &Binary) -> Option<Names> {
     let (code, is_user) = (files.code.as_ref(), matches!(binary.identity.kind, BinaryKind::File | BinaryKind::Vdso));
     let symbol_file = files.find_with(binary, |elf| elf.has_symbol_table).or_else(|| code?.mini_debug_info());
     let place = symbol_file.as_ref().or(code)?.file.place();
-    let read = || Arc::new(symbols::table(symbol_file.as_ref(), code, is_user));
+    let sources = [symbol_file.as_ref(), code].map(|elf| Some(&elf?.file));
+    let read = || binary.read_once(&sources, || symbols::table(symbol_file.as_ref(), code, is_user));
     let table = match files.id {
         Some(id) => binary.places.shared.elf_tables.get((id, symbol_file.is_some(), code.is_some()), read),
         None => read(),
@@ -193,7 +194,7 @@ fn from_kallsyms(list: Arc<Kallsyms>, table: Arc<Table>) -> Names {
 fn from_kernel(binary: &Binary) -> Option<Names> {
     let from_image = || binary.files().has_kernel_shift().then(|| from_elf(binary)).flatten();
     let from_list = || {
-        kallsyms(&binary.places, &binary.identity).next().map(|list| from_kallsyms(list.clone(), list.table.clone()))
+        kallsyms(&binary.places, &binary.identity).next().map(|list| from_kallsyms(list.clone(), list.listing.table.clone()))
     };
     // An image is too large to download for names that a list has.
     let prefers_list =

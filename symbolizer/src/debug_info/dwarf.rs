@@ -94,6 +94,7 @@ pub(super) struct Files<'data> {
     pub dwarf: Arc<Dwarf<Reader<'data>>>,
     storage: &'data Storage,
     packages: OnceLock<Vec<DwarfPackage<Reader<'data>>>>,
+    is_split: OnceLock<bool>,
 }
 
 impl<'data> Files<'data> {
@@ -105,7 +106,13 @@ impl<'data> Files<'data> {
         }
         // dwz leaves thousands of units that share a few tables of abbreviations.
         dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
-        Ok(Self { dwarf: Arc::new(dwarf), storage, packages: OnceLock::new() })
+        Ok(Self { dwarf: Arc::new(dwarf), storage, packages: OnceLock::new(), is_split: OnceLock::new() })
+    }
+
+    /// Whether any of its units is a skeleton, whose other half is in a file of its own.
+    pub fn is_split(&self) -> bool {
+        let is_skeleton = |header| self.dwarf.unit(header).is_ok_and(|unit| unit.dwo_id.is_some());
+        *self.is_split.get_or_init(|| self.dwarf.units().map_while(Result::ok).any(is_skeleton))
     }
 
     /// The split half of a skeleton unit. Only a unit with the skeleton's id will do.

@@ -58,17 +58,26 @@ self_cell::self_cell! {
 
 /// The debug information of one binary. Units are read when an address first lands in them.
 pub struct DebugInfo {
-    loaded: Loaded,
+    loaded: Arc<Loaded>,
     failed_lookups: AtomicU64,
 }
 
 impl DebugInfo {
     pub(crate) fn load(binary: &Binary) -> Option<Self> {
         let file = binary.debug_file().filter(|file| dwarf::has_final_addresses(file))?;
-        let loaded = Loaded::new(Storage::default(), |storage| Readers {
-            files: Files::load(storage, file, binary.supplementary_file()).ok(),
-            lookups: (0..rayon::current_num_threads().min(MAX_LOOKUPS)).map(|_| Mutex::default()).collect(),
-        });
+        let (supplementary, is_own) = (binary.supplementary_file(), std::cell::Cell::new(false));
+        let read = || {
+            is_own.set(true);
+            Loaded::new(Storage::default(), |storage| Readers {
+                files: Files::load(storage, file, supplementary).ok(),
+                lookups: (0..rayon::current_num_threads().min(MAX_LOOKUPS)).map(|_| Mutex::default()).collect(),
+            })
+        };
+        let mut loaded = binary.read_once(&[Some(file), supplementary], read);
+        // Which split units can be found differs from recording to recording.
+        if !is_own.get() && loaded.with_dependent(|_, readers| readers.files.as_ref().is_some_and(Files::is_split)) {
+            loaded = Arc::new(read());
+        }
         Some(Self { loaded, failed_lookups: AtomicU64::new(0) })
     }
 

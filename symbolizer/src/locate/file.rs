@@ -7,6 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use bytes::Bytes;
 use perfdig_parser::input::{self, Wrapper};
 
+use crate::reuse::SymbolCache;
+
 /// No compressed file may expand past this, nor past [`MAX_RATIO`] times its size plus [`FREE_SIZE`].
 const MAX_SIZE: u64 = 64 << 30;
 /// Binaries shrink to about a quarter, and recordings full of empty stack dumps to a few hundredths.
@@ -33,6 +35,11 @@ impl FoundFile {
         let has_length = file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0);
         let bytes = if has_length { input::map(&file)? } else { read_up_to(file, 1 << 30)? };
         Ok(Self { bytes, path: path.to_owned() })
+    }
+
+    /// The same, for one that many recordings need.
+    pub(crate) fn read_once(path: &Path, cache: &SymbolCache) -> io::Result<Self> {
+        Ok(cache.of_path(path, || Self::read(path))?.clone())
     }
 
     /// The file at `path`, counted from this file's folder.

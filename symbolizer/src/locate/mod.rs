@@ -32,6 +32,7 @@ use self::store::{SingleFile, Store};
 use crate::binary::Shared;
 use crate::elf::Elf;
 use crate::identity::{BinaryKind, Identity};
+use crate::reuse::{Opened, SymbolCache};
 
 /// Where the user says that symbols are.
 #[derive(Clone, Debug, Default)]
@@ -54,6 +55,8 @@ pub struct SymbolOptions {
     pub processes: Vec<i32>,
     /// Where to download what is found nowhere else. Without this, the network is not used.
     pub debuginfod: Option<Debuginfod>,
+    /// What has been read so far. Recordings that are opened with the same options, or their clones, share it.
+    pub cache: SymbolCache,
 }
 
 impl SymbolOptions {
@@ -93,9 +96,16 @@ pub(crate) struct KernelFiles {
     pub image: Option<Elf>,
 }
 
+/// A place that the user named, with what there is to say about it. All recordings share it.
+struct Named {
+    store: Arc<dyn Store>,
+    notes: Notes,
+}
+
 /// Everywhere that one recording's files may be.
 pub struct Places {
     stores: Vec<(Standing, Arc<dyn Store>)>,
+    named: Vec<Opened<Named>>,
     /// What came in one file with the recording.
     packed: Option<Arc<Shelf>>,
     pub(crate) uses_network: bool,
@@ -105,6 +115,7 @@ pub struct Places {
     pub(crate) guest_kernel: KernelFiles,
     pub(crate) header: Header,
     pub(crate) shared: Shared,
+    pub(crate) cache: SymbolCache,
     pub(crate) notes: Notes,
 }
 
@@ -128,21 +139,26 @@ impl Places {
         packed: Option<Shelf>,
         notes: Notes,
     ) -> Result<Self, PlacesError> {
-        let packed = packed.map(Arc::new);
+        let (packed, cache) = (packed.map(Arc::new), &options.cache);
         let mut places = Self {
             stores: packed.iter().map(|shelf| (Standing::Packed, shelf.clone() as Arc<dyn Store>)).collect(),
+            named: Vec::new(),
             local: options.symfs.is_none().then(|| Local::new(header, recording, packed.is_some(), options)),
             packed,
             uses_network: options.debuginfod.is_some(),
-            host_kernel: KernelFiles::open(options.kallsyms.as_deref(), options.vmlinux.as_deref())?,
-            guest_kernel: KernelFiles::open(options.guest_kallsyms.as_deref(), options.guest_vmlinux.as_deref())?,
+            host_kernel: KernelFiles::open(options.kallsyms.as_deref(), options.vmlinux.as_deref(), cache)?,
+            guest_kernel: KernelFiles::open(options.guest_kallsyms.as_deref(), options.guest_vmlinux.as_deref(), cache)?,
             header: header.clone(),
             shared: Shared::default(),
+            cache: cache.clone(),
             notes,
         };
         for path in &options.symbols_from {
-            let store = open_named(path, &places.notes).map_err(PlacesError::at(path))?;
-            places.stores.push((Standing::Named, store));
+            let notes = Notes::default();
+            let open = || Ok(Named { store: open_named(path, &notes)?, notes });
+            let named = cache.of_path(path, open).map_err(PlacesError::at(path))?;
+            places.stores.push((Standing::Named, named.store.clone()));
+            places.named.push(named);
         }
         for (path, layout) in [(&options.symfs, Layout::Flat), (&options.buildid_dir, Layout::Cache)] {
             let Some(path) = path else { continue };
@@ -185,6 +201,7 @@ impl Places {
 
     /// What the user should know about the search so far, a sentence each: a damaged archive, a refused `--kallsyms`.
     pub fn notes(&self) -> Vec<String> {
+        self.named.iter().flat_map(|named| named.notes.all()).for_each(|note| self.notes.add(note));
         self.notes.all()
     }
 
@@ -245,8 +262,8 @@ impl PlacesError {
 }
 
 impl KernelFiles {
-    fn open(kallsyms: Option<&Path>, image: Option<&Path>) -> Result<Self, PlacesError> {
-        let read = |path| FoundFile::read(path).map_err(PlacesError::at(path));
+    fn open(kallsyms: Option<&Path>, image: Option<&Path>, cache: &SymbolCache) -> Result<Self, PlacesError> {
+        let read = |path| FoundFile::read_once(path, cache).map_err(PlacesError::at(path));
         let parse =
             |path| Elf::parse(read(path)?).ok_or_else(|| PlacesError::at(path)(io::Error::other("not an ELF file")));
         Ok(Self { kallsyms: kallsyms.map(read).transpose()?, image: image.map(parse).transpose()? })

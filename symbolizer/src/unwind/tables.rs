@@ -1,7 +1,7 @@
 //! Finds the entry for an address in a binary's unwind tables. Nothing is read until it is needed.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use gimli::{BaseAddresses, EhFrameHdr, ParsedEhFrameHdr, UnwindSection};
@@ -18,8 +18,8 @@ use crate::identity::BinaryKind;
 pub struct UnwindTables {
     pub(super) image: Image,
     /// For a file that has no usable `.eh_frame_hdr`.
-    eh_frame_index: OnceLock<Index>,
-    debug_frame: OnceLock<(Bytes, Index)>,
+    eh_frame_index: Arc<OnceLock<Index>>,
+    debug_frame: OnceLock<Arc<(Bytes, Index)>>,
 }
 
 /// The start of each entry's code and the entry's offset, in the order of the code.
@@ -60,7 +60,7 @@ impl UnwindTables {
             return None;
         }
         let image = Image::parse(&binary.code_file()?.bytes)?;
-        Some(Self { image, eh_frame_index: OnceLock::new(), debug_frame: OnceLock::new() })
+        Some(Self { image, eh_frame_index: binary.read_once(&[binary.code_file()], OnceLock::new), debug_frame: OnceLock::new() })
     }
 
     /// The code of the last entry in `.eh_frame` that starts at or before `address`.
@@ -75,11 +75,13 @@ impl UnwindTables {
 
     /// The rule that `.debug_frame` gives, if it covers `address`.
     pub(super) fn debug_frame_rule(&self, binary: &Binary, address: u64, scratch: &mut Scratch) -> Option<Rule> {
-        let (bytes, index) = self.debug_frame.get_or_init(|| {
+        let read = || {
             let bytes = debug_frame_of(binary).unwrap_or_default();
             let index = Index::of(&cfi::debug_frame(&bytes, self.image.architecture));
             (bytes, index)
-        });
+        };
+        let read_once = || binary.read_once(&[binary.code_file(), binary.debug_file()], read);
+        let (bytes, index) = &**self.debug_frame.get_or_init(read_once);
         let section = cfi::debug_frame(bytes, self.image.architecture);
         Nearest(section, index.nearest(address)?).rule(address, &self.image, scratch)
     }

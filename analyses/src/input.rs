@@ -1,11 +1,13 @@
 //! Opens anything that holds a profile, and streams it to a caller.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use perfdig_parser::{Event, Header, Progress};
 use perfdig_symbolizer::SymbolOptions;
 
+use crate::dataset::{self, Condition};
 use crate::delivery::Delivery;
 use crate::error::Error;
 use crate::filter::Filter;
@@ -17,6 +19,16 @@ use crate::scheduler::off_cpu::event::{Deriver, add_to_header};
 pub(crate) trait Source: Send {
     /// What it says about itself before it is loaded.
     fn header(&self) -> &Arc<Header>;
+
+    /// The keys of [`Profile::recording_label`].
+    fn label_keys(&self) -> BTreeSet<&str> {
+        ["host"].into()
+    }
+
+    /// A label of its first recording.
+    fn label(&self, key: &str) -> Option<&str> {
+        self.header().features.hostname.as_deref().filter(|_| key == "host")
+    }
 
     /// Builds the profile, and hands its batches to `delivery` in time order.
     fn stream(self: Box<Self>, needs: &Needs, unnamed: Unnamed, delivery: &mut Delivery<'_>) -> Result<Profile, Error>;
@@ -41,7 +53,22 @@ pub struct Input {
 impl Input {
     /// Opens a recording, a bundle, a dataset or folded stacks at `path`, or on standard input for `-`.
     pub fn open(path: &Path, symbols: &SymbolOptions) -> Result<Self, Error> {
-        crate::open::source(path, symbols).map(Self::new)
+        Self::open_where(path, symbols, &[])
+    }
+
+    /// The same, with only the recordings that meet all `conditions`. If there are any, `path` must be a dataset.
+    pub fn open_where(path: &Path, symbols: &SymbolOptions, conditions: &[Condition]) -> Result<Self, Error> {
+        dataset::open(path, conditions)?.map_or_else(|| crate::open::source(path, symbols), Ok).map(Self::new)
+    }
+
+    /// The labels that its recordings can be told apart by: `host`, and in a dataset `recording`, `source` and the user's.
+    pub fn label_keys(&self) -> BTreeSet<&str> {
+        self.source.label_keys()
+    }
+
+    /// The value of one of those, for an input that is one recording.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.source.label(key)
     }
 
     pub(crate) fn new(source: Box<dyn Source>) -> Self {

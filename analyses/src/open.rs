@@ -24,10 +24,11 @@ pub(crate) fn source(path: &Path, symbols: &SymbolOptions) -> Result<Box<dyn Sou
         let places = Places::new(symbols, on_disk, reader.header())?;
         Ok(Box::new(Recording::new(name, reader, places)))
     };
-    if on_disk.is_some_and(dataset::recognizes) {
-        return dataset::open(path);
-    }
     if on_disk.is_some_and(Path::is_dir) {
+        if !path.join("data").exists() && dataset::members(path).is_ok() {
+            let advice = "name one, or gather them with `perfdig export --to dataset -o DIR` and name that";
+            return Err(Error::read(path, format!("a folder of recordings; {advice}")));
+        }
         return recording(Reader::open(path));
     }
     let (start, stream) = peek(on_disk).map_err(|cause| explain(name, cause))?;

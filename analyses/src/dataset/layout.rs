@@ -5,12 +5,15 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use super::condition::Condition;
 use crate::error::Error;
 
 /// Readers of Parquet folders skip names that start with `_` or `.`.
 pub(super) const MARKER: &str = "_perfdig.json";
 /// The table whose partition appears last. A recording is in the dataset if, and only if, it has one.
 pub(super) const RECORDINGS: &str = "recordings";
+/// Holds an empty file, named like a partition, for each recording that a more complete copy may replace.
+pub(super) const DAMAGED: &str = "_damaged";
 pub(super) const DATA_FILE: &str = "data.parquet";
 /// Not `recording=`, which pyarrow would refuse beside the column of that name.
 const PARTITION_PREFIX: &str = "part=";
@@ -40,9 +43,14 @@ pub(super) fn partition(folder: &Path, table: &str, recording: &str) -> PathBuf 
     folder.join(table).join(format!("{PARTITION_PREFIX}{recording}"))
 }
 
-/// The ids of the recordings, in no order.
-pub(super) fn recordings(folder: &Path) -> io::Result<Vec<String>> {
-    let entries = match fs::read_dir(folder.join(RECORDINGS)) {
+/// The path that opens one recording.
+pub(super) fn member(folder: &Path, recording: &str) -> PathBuf {
+    folder.join(format!("recording={recording}"))
+}
+
+/// The ids of the recordings that have a partition in `table`, in no order.
+pub(super) fn ids(folder: &Path, table: &str) -> io::Result<Vec<String>> {
+    let entries = match fs::read_dir(folder.join(table)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         other => other?.collect::<io::Result<Vec<_>>>()?,
     };
@@ -55,7 +63,7 @@ pub(super) fn recordings(folder: &Path) -> io::Result<Vec<String>> {
 /// A dataset, and conditions on its recordings.
 pub(super) struct Selection<'path> {
     pub folder: &'path Path,
-    pub conditions: Vec<(&'path str, &'path str)>,
+    pub conditions: Vec<Condition>,
 }
 
 impl<'path> Selection<'path> {
@@ -64,10 +72,25 @@ impl<'path> Selection<'path> {
         let mut selection = Self { folder: path, conditions: Vec::new() };
         while !selection.folder.join(MARKER).is_file() {
             let name = selection.folder.file_name().filter(|_| !selection.folder.exists())?;
-            selection.conditions.push(name.to_str()?.split_once('=')?);
+            selection.conditions.insert(0, name.to_str()?.parse().ok()?);
             selection.folder = selection.folder.parent()?;
         }
         Some(selection)
+    }
+
+    /// The same, with more conditions. Those are refused for anything but a dataset.
+    pub fn with(path: &'path Path, conditions: &[Condition]) -> Result<Option<Self>, Error> {
+        let mut selection = Self::parse(path);
+        match (&mut selection, conditions.first()) {
+            (Some(selection), _) => selection.conditions.extend_from_slice(conditions),
+            (None, Some(condition)) => {
+                let reason =
+                    format!("{condition} picks among the recordings of a dataset, and {} is none", path.display());
+                return Err(Error::Usage(reason));
+            }
+            (None, None) => {}
+        }
+        Ok(selection)
     }
 }
 

@@ -10,7 +10,8 @@ use perfdig_parser::features::ClockReference;
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::layout::{Selection, recognizes};
+use super::condition::Condition;
+use super::layout::{self, Selection, recognizes};
 use super::read::Entry;
 use crate::error::Error;
 use crate::export::tables::{Scope, Table};
@@ -35,6 +36,8 @@ pub struct Provenance {
     pub source: String,
     /// What the user said about it.
     pub labels: BTreeMap<String, String>,
+    /// Whether a part of it is known to be missing. For a file, that shows only once it has been read.
+    pub is_damaged: bool,
 }
 
 impl Provenance {
@@ -43,7 +46,7 @@ impl Provenance {
         if let Some(selection) = Selection::parse(path) {
             return Ok(Entry::select(&selection)?.swap_remove(0).provenance);
         }
-        Ok(Self { id: fingerprint(open(path)?)?, source: path.to_string_lossy().into(), labels: BTreeMap::new() })
+        Ok(Self { id: fingerprint(open(path)?)?, source: path.to_string_lossy().into(), ..Self::default() })
     }
 
     /// The `host` label, or else the name that the recording gives.
@@ -52,34 +55,25 @@ impl Provenance {
     }
 }
 
-/// Of two copies of a recording, whether only `other` was cut off. The host is named at the end of a file.
-pub(super) fn is_more_complete(header: &Header, other: &Header) -> bool {
-    header.features.hostname.is_some() && other.features.hostname.is_none()
+/// What no two samples agree in, starting with the time.
+pub(super) type Mark = [u64; 5];
+
+pub(super) fn mark(profile: &Profile, sample: &Sample) -> Mark {
+    let (tid, address) = (profile.threads[sample.thread].tid, profile.frames[sample.frame].address);
+    [sample.time.unwrap_or(0), sample.event.0.into(), tid as u64, address, sample.period]
 }
 
-/// Each recording at `paths` once, and of its copies the most complete.
-pub(crate) fn distinct<'paths>(
-    paths: &'paths [PathBuf],
-    open: &Open<'_>,
-) -> Result<Vec<(&'paths Path, Provenance)>, Error> {
-    let (mut found, mut positions) = (Vec::<(&Path, Provenance)>::new(), BTreeMap::new());
-    for path in paths {
-        let recording = Provenance::of(path, open)?;
-        let position = *positions.entry(recording.id.clone()).or_insert(found.len());
-        if position == found.len() {
-            found.push((path, recording));
-        } else if is_more_complete(open(path)?.header(), open(found[position].0)?.header()) {
-            found[position] = (path, recording);
-        }
-    }
-    Ok(found)
-}
-
-/// Hashes the first samples. Stored datasets depend on this never changing.
-fn fingerprint(mut input: Input) -> Result<String, Error> {
+/// `input`, for a look at its samples that the user does not see.
+pub(super) fn unfiltered(mut input: Input) -> Input {
     input.filter = Filter { guests: true, ..Filter::default() };
     input.on_loaded = Box::new(|_| ());
     input.on_progress = Box::new(|_| ());
+    input
+}
+
+/// Hashes the first samples. Stored datasets depend on this never changing.
+fn fingerprint(input: Input) -> Result<String, Error> {
+    let input = unfiltered(input);
     let (header, mut hasher, mut timed) = (input.header().clone(), Xxh3::new(), 0);
     hasher.update(&header.data_section.1.to_le_bytes());
     // Counts and folded stacks have no times, so all of them are read.
@@ -106,9 +100,7 @@ fn fingerprint(mut input: Input) -> Result<String, Error> {
 }
 
 fn add_sample(hasher: &mut Xxh3, profile: &Profile, sample: &Sample, is_new: bool) {
-    let (tid, address) = (profile.threads[sample.thread].tid, profile.frames[sample.frame].address);
-    let numbers = [sample.time.unwrap_or(0), sample.event.0.into(), tid as u64, address, sample.period];
-    hasher.update(numbers.map(u64::to_le_bytes).as_flattened());
+    hasher.update(mark(profile, sample).map(u64::to_le_bytes).as_flattened());
     for frame in profile.stacks.frames(sample.stack).iter().take_while(|_| is_new) {
         hasher.update(profile.function_at(frame).name.as_bytes());
         hasher.update(b";");
@@ -139,8 +131,13 @@ fn is_recording(file: &Path) -> bool {
 
 /// A path for each recording in a dataset, or in a folder and those below it. Any other path stands for itself.
 pub fn members(path: &Path) -> Result<Vec<PathBuf>, Error> {
-    if let Some(selection) = Selection::parse(path) {
-        let member = |entry: Entry| selection.folder.join(format!("recording={}", entry.provenance.id));
+    members_where(path, &[])
+}
+
+/// The same, for those that meet all `conditions`. If there are any, `path` must be a dataset.
+pub fn members_where(path: &Path, conditions: &[Condition]) -> Result<Vec<PathBuf>, Error> {
+    if let Some(selection) = Selection::with(path, conditions)? {
+        let member = |entry: Entry| layout::member(selection.folder, &entry.provenance.id);
         return Ok(Entry::select(&selection)?.into_iter().map(member).collect());
     }
     if !path.is_dir() {

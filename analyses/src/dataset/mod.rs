@@ -14,13 +14,20 @@
 //! # }
 //! ```
 
+mod condition;
+mod copies;
 mod layout;
+mod many;
 mod members;
 mod read;
+mod stage;
 mod write;
 
+pub use condition::Condition;
+pub(crate) use copies::{Extent, choose as choose_copies};
 pub(crate) use layout::recognizes;
-pub(crate) use members::distinct;
-pub use members::{Open, Provenance, is_reserved_label, members};
-pub(crate) use read::open;
+pub(crate) use many::each;
+pub use many::merge_notes;
+pub use members::{Open, Provenance, is_reserved_label, members, members_where};
+pub(crate) use read::{open, outline};
 pub use write::{Added, Dataset, Options};

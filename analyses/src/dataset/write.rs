@@ -4,25 +4,18 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Int64Type, UInt64Type};
-use arrow_array::{ArrayRef, ListArray, RecordBatch};
-use arrow_schema::{DataType, Field};
-use perfdig_parser::Header;
-use rayon::prelude::*;
+use foldhash::{HashMap, HashSet};
 use tempfile::TempDir;
 
-use super::layout::{self, DATA_FILE, MARKER, RECORDINGS};
-use super::members::{Open, Provenance, is_more_complete};
+use super::copies::Extent;
+use super::layout::{self, DAMAGED, MARKER, RECORDINGS};
+use super::members::{Open, Provenance};
 use super::read::Entry;
+use super::stage::write_tables;
 use crate::error::Error;
-use crate::export::parquet_file::ParquetFile;
-use crate::export::tables::{self, Chunk, Scope, Streams, Table};
-use crate::input::Input;
-use crate::needs::Needs;
+use crate::export::tables::Table;
 
 /// Whoever changes the dataset's folder holds a lock on this file. In a staging folder, its owner does.
 const LOCK: &str = ".lock";
@@ -35,11 +28,13 @@ pub struct Options {
     pub inline: bool,
     /// What to note about each recording.
     pub labels: BTreeMap<String, String>,
+    /// Whether to convert nothing, and only tell from their ids which recordings are new.
+    pub dry_run: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { inline: true, labels: BTreeMap::new() }
+        Self { inline: true, labels: BTreeMap::new(), dry_run: false }
     }
 }
 
@@ -60,6 +55,8 @@ pub struct Dataset {
     staging: Option<TempDir>,
     /// A folder that was made for a dataset is removed again if nothing gets into it.
     is_new_folder: bool,
+    /// The stored recordings that have been held against a copy.
+    extents: Mutex<HashMap<String, Extent>>,
 }
 
 fn lock(folder: &Path) -> io::Result<File> {
@@ -91,7 +88,13 @@ impl Dataset {
         let explain = |cause: io::Error| io::Error::new(cause.kind(), format!("{}: {cause}", folder.display()));
         let is_new_folder = !folder.exists();
         fs::create_dir_all(folder).map_err(explain)?;
-        let mut dataset = Self { folder: folder.to_owned(), staging_lock: None, staging: None, is_new_folder };
+        let mut dataset = Self {
+            folder: folder.to_owned(),
+            staging_lock: None,
+            staging: None,
+            is_new_folder,
+            extents: Mutex::default(),
+        };
         // The marker is written before all else, so it is looked for last.
         if visible_entries(folder).map_err(explain)? > 0 {
             if !folder.join(MARKER).exists() {
@@ -113,7 +116,7 @@ impl Dataset {
 
     /// Whether it holds no recordings.
     pub fn is_empty(&self) -> Result<bool, Error> {
-        Ok(layout::recordings(&self.folder).map_err(|cause| Error::read(&self.folder, cause))?.is_empty())
+        Ok(self.ids(RECORDINGS)?.is_empty())
     }
 
     /// The folder of unfinished files, which is removed when this is dropped.
@@ -121,69 +124,110 @@ impl Dataset {
         self.staging.as_ref().map_or(&self.folder, TempDir::path)
     }
 
-    /// Whether it has the recording, and not just a cut-off copy of the one with this header.
-    fn contains(&self, recording: &str, header: &Header) -> bool {
-        let stored = || Entry::read(&self.folder, recording.into())?.header();
-        layout::partition(&self.folder, RECORDINGS, recording).exists()
-            && !stored().is_ok_and(|(stored, _)| is_more_complete(header, &stored))
+    fn ids(&self, table: &str) -> Result<Vec<String>, Error> {
+        layout::ids(&self.folder, table).map_err(|cause| Error::read(&self.folder, cause))
+    }
+
+    /// How much of a recording it has, if anything that can be read.
+    fn stored(&self, recording: &str) -> Option<Extent> {
+        Some(Entry::read(&self.folder, recording.into()).ok()?.extent())
     }
 
     /// Adds the recording at `path`, which is one of [`super::members`], unless the dataset has it.
-    pub fn add(&self, path: &Path, open: &Open<'_>, options: &Options) -> Result<Added, Error> {
-        let (mut recording, input) = (Provenance::of(path, open)?, open(path)?);
-        let header = input.header().clone();
-        if self.contains(&recording.id, &header) {
-            return Ok(Added::Already);
-        }
+    pub fn add(&self, path: &Path, open: &Open<'_>, options: &Options) -> Result<(Added, Provenance), Error> {
+        let mut recording = Provenance::of(path, open)?;
         recording.labels.extend(options.labels.clone());
+        let stored = self.stored(&recording.id);
+        if options.dry_run || stored.as_ref().is_some_and(|stored| !stored.is_damaged) {
+            return Ok((if stored.is_some() { Added::Already } else { Added::New }, recording));
+        }
         let staged = tempfile::tempdir_in(self.staging())?;
-        let tables = write_tables(input, &recording, options.inline, staged.path())?;
-        Ok(self.commit(staged.path(), &tables, &recording.id, &header)?)
+        let profile = write_tables(open(path)?, &recording, options.inline, staged.path())?;
+        let (extent, tables) = (Extent::new(path, &recording, &profile), Table::all(&profile.header));
+        drop(profile);
+        recording.is_damaged = extent.is_damaged;
+        Ok((self.commit(staged.path(), &tables, &extent, open)?, recording))
     }
 
-    /// Adds many on all threads, and tells `report` about each as it ends. A failure to write stops all.
-    pub fn add_all(
+    /// Adds many on all threads, and gives what `report` makes of each outcome. A failure to write stops all.
+    pub fn add_all<T: Send>(
         &self,
         paths: &[PathBuf],
         open: &Open<'_>,
         options: &Options,
-        report: impl Fn(&Path, Result<Added, Error>) + Sync,
-    ) -> Result<(), Error> {
-        // A thread that waits picks up other work, so only a fixed number of loops keeps few recordings in memory.
-        let unclaimed = AtomicUsize::new(0);
-        (0..rayon::current_num_threads()).into_par_iter().with_max_len(1).try_for_each(|_| {
-            while let Some(path) = paths.get(unclaimed.fetch_add(1, Ordering::Relaxed)) {
-                match self.add(path, open, options) {
-                    Err(error @ (Error::Write(_) | Error::Usage(_) | Error::Symbols(_))) => {
-                        unclaimed.store(paths.len(), Ordering::Relaxed);
-                        return Err(error);
-                    }
-                    outcome => report(path, outcome),
-                }
-            }
-            Ok(())
+        report: impl Fn(&Path, Result<(Added, Provenance), Error>) -> T + Sync,
+    ) -> Result<Vec<T>, Error> {
+        super::each(paths, |path| match self.add(path, open, options) {
+            Err(error @ (Error::Write(_) | Error::Usage(_) | Error::Symbols(_))) => Err(error),
+            outcome => Ok(report(path, outcome)),
         })
     }
 
-    /// Moves the partitions into place, the last of `tables` first, so that no row appears before what it refers to.
-    fn commit(&self, staged: &Path, tables: &[String], recording: &str, header: &Header) -> io::Result<Added> {
-        let _lock = lock(&self.folder)?;
-        if self.contains(recording, header) {
-            return Ok(Added::Already);
+    /// Puts a staged recording in the place of its lesser copies, unless there is one that is as complete.
+    fn commit(&self, staged: &Path, tables: &[Table], new: &Extent, open: &Open<'_>) -> Result<Added, Error> {
+        let (mut seen, mut lesser) = (HashSet::from_iter([new.id.clone()]), vec![new.id.clone()]);
+        let is_as_complete = |old: &Extent| old.completeness() >= new.completeness();
+        loop {
+            let lock = lock(&self.folder)?;
+            if self.stored(&new.id).is_some_and(|old| is_as_complete(&old)) {
+                return Ok(Added::Already);
+            }
+            let mut unseen = self.ids(if new.is_damaged { RECORDINGS } else { DAMAGED })?;
+            unseen.retain(|id| seen.insert(id.clone()));
+            if unseen.is_empty() {
+                lesser.iter().try_for_each(|id| self.remove(id))?;
+                self.move_in(staged, tables, new).inspect_err(|_| drop(self.remove(&new.id)))?;
+                return Ok(Added::New);
+            }
+            // Comparing reads samples on the pool, where this thread may pick up work that wants the lock.
+            drop(lock);
+            for old in unseen.iter().filter_map(|id| self.remembered(id)) {
+                // Another writer may have replaced it meanwhile, and its successor is met in the next round.
+                match new.is_same_recording(&old, open) {
+                    Ok(true) if is_as_complete(&old) => return Ok(Added::Already),
+                    Ok(true) => lesser.push(old.id),
+                    Err(error) if self.stored(&old.id).is_some() => return Err(error),
+                    _ => {}
+                }
+            }
         }
+    }
+
+    fn remembered(&self, recording: &str) -> Option<Extent> {
+        let extents = || self.extents.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = extents().get(recording).cloned();
+        known.or_else(|| {
+            self.stored(recording).inspect(|extent| drop(extents().insert(recording.into(), extent.clone())))
+        })
+    }
+
+    /// Removes all that there is of a recording, which may be just what a commit that was cut short has left.
+    fn remove(&self, recording: &str) -> io::Result<()> {
+        let tables = fs::read_dir(&self.folder)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        for table in [RECORDINGS.into()].into_iter().chain(tables) {
+            let partition = layout::partition(&self.folder, &table, recording);
+            if partition.is_dir() {
+                fs::remove_dir_all(partition)?;
+            } else if partition.exists() {
+                fs::remove_file(partition)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the partitions into place, the last of `tables` first, so that no row appears before what it refers to.
+    fn move_in(&self, staged: &Path, tables: &[Table], new: &Extent) -> io::Result<()> {
         if !self.folder.join(MARKER).exists() {
             fs::write(staged.join(MARKER), layout::marker())?;
             fs::rename(staged.join(MARKER), self.folder.join(MARKER))?;
         }
-        let partition = |table: &String| layout::partition(&self.folder, table, recording);
-        // Most of these do not exist. Any that does is from a commit that was cut short, or of a cut-off copy.
-        let remove_partitions = || tables.iter().for_each(|table| drop(fs::remove_dir_all(partition(table))));
-        remove_partitions();
-        let moved = tables.iter().rev().try_for_each(|table| {
-            fs::create_dir_all(self.folder.join(table))?;
-            fs::rename(staged.join(table), partition(table))
-        });
-        moved.inspect_err(|_| remove_partitions()).map(|()| Added::New)
+        let partition = |table: &str| {
+            fs::create_dir_all(self.folder.join(table)).map(|()| layout::partition(&self.folder, table, &new.id))
+        };
+        if new.is_damaged {
+            File::create(partition(DAMAGED)?)?;
+        }
+        tables.iter().rev().try_for_each(|table| fs::rename(staged.join(&table.name), partition(&table.name)?))
     }
 }
 
@@ -197,63 +241,4 @@ impl Drop for Dataset {
             let _ = fs::remove_dir(&self.folder);
         }
     }
-}
-
-/// Writes `folder/TABLE/data.parquet` for each table, and returns their names.
-fn write_tables(input: Input, recording: &Provenance, inline: bool, folder: &Path) -> Result<Vec<String>, Error> {
-    let needs = Needs { inlined: inline, lines: inline, side: tables::side_kinds(), ..Needs::stacks() };
-    let (needs, filter) = (tables::recorded_needs(input.header(), needs), input.filter.clone());
-    let (mut streams, mut files) = (Streams::new(false), Files { folder, open: Vec::new() });
-    let profile = input.load(&needs, |profile, batches| {
-        streams.add(profile, batches);
-        streams.add_kernel_symbols(profile, batches);
-        let Some(chunks) = streams.take_full() else { return Ok(()) };
-        let scope = Scope { recording: Some(recording), ..Scope::new(profile, &filter, &streams) };
-        Ok(files.write(&scope, &chunks, Table::is_stream)?)
-    })?;
-    if !streams.has_counters() {
-        crate::export::sampled_events(&profile)?;
-    }
-    let chunks = streams.take_rest();
-    files.write(&Scope { recording: Some(recording), ..Scope::new(&profile, &filter, &streams) }, &chunks, |_| true)?;
-    files.open.into_par_iter().try_for_each(|(_, file)| file.finish())?;
-    Ok(Table::all(&profile.header).into_iter().map(|table| table.name).collect())
-}
-
-struct Files<'folder> {
-    folder: &'folder Path,
-    open: Vec<(Table, ParquetFile<File>)>,
-}
-
-impl Files<'_> {
-    fn write(&mut self, scope: &Scope<'_>, chunks: &[Chunk], is_due: fn(&Table) -> bool) -> io::Result<()> {
-        for table in Table::all(&scope.profile.header).into_iter().filter(is_due) {
-            if !self.open.iter().any(|(other, _)| other.name == table.name) {
-                fs::create_dir(self.folder.join(&table.name))?;
-                let file = File::create(self.folder.join(&table.name).join(DATA_FILE))?;
-                let schema = with_signs(table.empty(scope)).schema();
-                self.open.push((table, ParquetFile::new(file, schema)?));
-            }
-        }
-        let files = self.open.par_iter_mut().with_max_len(1);
-        files.try_for_each(|(table, file)| file.write(&table.parts(scope, chunks), |part| with_signs(part())))
-    }
-}
-
-/// Spark has no unsigned numbers, so their bits are stored as signed ones.
-fn with_signs(batch: RecordBatch) -> RecordBatch {
-    fn signed(array: &ArrayRef) -> ArrayRef {
-        match array.data_type() {
-            DataType::UInt64 => Arc::new(array.as_primitive::<UInt64Type>().unary::<_, Int64Type>(|bits| bits as i64)),
-            DataType::List(element) if *element.data_type() == DataType::UInt64 => {
-                let (_, offsets, values, nulls) = array.as_list::<i32>().clone().into_parts();
-                let element = Arc::new(Field::new("element", DataType::Int64, true));
-                Arc::new(ListArray::new(element, offsets, signed(&values), nulls))
-            }
-            _ => array.clone(),
-        }
-    }
-    let columns = batch.schema_ref().fields().iter().zip(batch.columns());
-    RecordBatch::try_from_iter_with_nullable(columns.map(|(field, array)| (field.name(), signed(array), true)))
-        .expect("the lengths are as they were")
 }

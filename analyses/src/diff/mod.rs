@@ -20,6 +20,7 @@
 //! ```
 
 mod events;
+mod groups;
 mod matching;
 mod measure;
 mod model;
@@ -33,6 +34,7 @@ mod unit;
 
 use rayon::prelude::*;
 
+pub use self::groups::{Group, Groups};
 use self::matching::{Catalog, Grouping, Inlining};
 pub use self::model::{CallPath, Candidate, Comparison, Estimate, Row, SampledPath, Shared, Verdict};
 pub use self::render::{Format, Presentation};

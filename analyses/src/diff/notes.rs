@@ -8,34 +8,14 @@ use super::samples::{Loaded, Run};
 use super::unit::Unit;
 use super::{Key, Options, StackUse};
 use crate::profile::{Id, Profile};
-use crate::text::{count_of, share};
+use crate::text::share;
 
 /// A run that lost more than one sample in this many looks cheaper than it was by enough to matter.
 const HEAVY_LOSS: u64 = 50;
 
 /// The notes of each input. Those that differ only in their numbers are given once.
 pub fn of_profiles<'inputs>(inputs: impl Iterator<Item = (&'inputs str, &'inputs Profile)>) -> Vec<String> {
-    let mut kinds: Vec<(String, &str, String, u64)> = Vec::new();
-    for (input, profile) in inputs {
-        for note in profile.notes() {
-            // The lists of binaries and reasons, which come after a comma or a colon, vary from run to run.
-            let opening = note.split([',', ':', ';']).next().unwrap_or_default();
-            let words =
-                opening.split(' ').filter(|word| *word != "under" && !word.contains(|c: char| c.is_ascii_digit()));
-            let kind: String = words.map(|word| word.trim_end_matches('s')).collect();
-            match kinds.iter_mut().find(|(known, first, ..)| *known == kind && *first != input) {
-                Some((.., others)) => *others += 1,
-                None => kinds.push((kind, input, note, 0)),
-            }
-        }
-    }
-    let word = |(_, input, note, others)| match others {
-        0 => format!("{input}: {note}"),
-        _ => format!("{input} (likewise {}): {note}", count_of(others, "other")),
-    };
-    let mut notes: Vec<String> = kinds.into_iter().map(word).collect();
-    notes.dedup();
-    notes
+    crate::dataset::merge_notes(inputs.map(|(input, profile)| (input, profile.notes())))
 }
 
 pub fn about_inputs(inputs: &[Loaded], chosen: &Chosen) -> Vec<String> {

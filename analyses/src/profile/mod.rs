@@ -2,6 +2,7 @@
 
 mod batch;
 mod ids;
+mod recordings;
 mod rows;
 mod samples;
 mod stacks;
@@ -16,6 +17,7 @@ pub(crate) use ids::impl_id;
 pub use ids::{BinaryId, Dictionary, EventId, FileId, FrameId, FunctionId, Id, MappingId, NameId, StackId, ThreadId};
 use perfdig_parser::{Event, Header, Statistics};
 use perfdig_symbolizer::{KernelMaps, Machine};
+pub use recordings::Recording;
 pub use rows::{Binary, Call, Frame, Function, FunctionKind, Mapping, Origin, Thread, ThreadName};
 pub(crate) use samples::SampleColumns;
 pub use samples::{Sample, Samples};
@@ -33,6 +35,8 @@ pub const MADE_UP_TIMES: u64 = 0xffff_ffff_0000_0000;
 pub struct Profile {
     /// What the recording says about itself.
     pub header: Arc<Header>,
+    /// For a dataset, the recordings so far.
+    pub recordings: Vec<Recording>,
     /// Every thread mentioned.
     pub threads: Dictionary<ThreadId, Thread>,
     /// Their names.
@@ -75,6 +79,7 @@ impl Profile {
         Self {
             totals: Totals { events: vec![EventTotals::default(); header.events.len()], ..Totals::default() },
             header,
+            recordings: Vec::new(),
             threads: Dictionary::default(),
             names: Dictionary::default(),
             binaries: [nowhere].into_iter().collect(),

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use polars::prelude::{Column, DataFrame, DataType, PolarsResult};
-use regex::{Match, Regex};
+use regex::{Captures, Match, Regex};
 
 /// The functions that give an unsigned number of 32 bits.
 const COUNTING: [&str; 10] = [
@@ -39,6 +39,21 @@ pub(super) fn widen_columns(table: &DataFrame) -> PolarsResult<DataFrame> {
         is_number.then(|| column.strict_cast(&DataType::Int64).ok()).flatten().unwrap_or_else(|| column.clone())
     };
     DataFrame::new(table.height(), table.columns().iter().map(widen).collect())
+}
+
+/// `sql` with hexadecimal numbers in decimal. Polars takes them for bytes, and reads no number of 2⁶³ or more.
+pub(super) fn spell_out_literals(sql: &str) -> String {
+    let spell = |found: &Captures<'_>| {
+        let token = found.get_match();
+        let digits = token.as_str().strip_prefix("0x").or(token.as_str().strip_prefix("0X"));
+        let is_part_of_float = sql[..token.start()].ends_with('.') || sql[token.end()..].starts_with('.');
+        match digits.map_or_else(|| token.as_str().parse(), |digits| u64::from_str_radix(digits, 16)) {
+            Ok(number) if number > i64::MAX as u64 && !is_part_of_float => format!("CAST('{number}' AS UBIGINT)"),
+            Ok(number) if digits.is_some() => number.to_string(),
+            _ => token.as_str().to_owned(),
+        }
+    };
+    TOKEN.replace_all(sql, spell).into_owned()
 }
 
 /// `sql` with a cast to BIGINT after each call that counts.

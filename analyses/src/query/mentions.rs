@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
+use polars::prelude::PolarsResult;
 use regex::Regex;
 
 use crate::export::tables;
@@ -41,19 +42,27 @@ const NEEDS_EVERYTHING: [&str; 22] = [
 ];
 
 pub(super) struct Mentions {
+    /// `None` for all.
+    tables: Option<Vec<String>>,
     /// In lower case.
     words: HashSet<String>,
     has_wildcard: bool,
 }
 
 impl Mentions {
-    pub fn new(sql: &str) -> Self {
-        let words = sql.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_lowercase).collect();
-        Self { words, has_wildcard: WILDCARD.is_match(sql) }
+    pub fn new(sql: &str) -> PolarsResult<Self> {
+        let words: HashSet<_> = sql.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_lowercase).collect();
+        let tables = polars::sql::extract_table_identifiers(sql, false, true)?;
+        let lists_tables = tables.is_empty() && words.contains("show");
+        Ok(Self { tables: (!lists_tables).then_some(tables), words, has_wildcard: WILDCARD.is_match(sql) })
+    }
+
+    pub fn everything() -> Self {
+        Self { tables: None, words: HashSet::default(), has_wildcard: true }
     }
 
     pub fn has_table(&self, name: &str) -> bool {
-        self.words.contains(name) || self.words.contains("show")
+        self.tables.as_ref().is_none_or(|tables| tables.iter().any(|table| table == name))
     }
 
     pub fn has_column(&self, name: &str) -> bool {

@@ -11,6 +11,8 @@
 //! ```
 
 mod answer;
+mod build;
+mod costs;
 mod crossing;
 mod integers;
 mod mentions;
@@ -22,13 +24,11 @@ pub use answer::Answer;
 pub use crossing::{from_polars, to_polars};
 use polars::prelude::{Column, DataFrame, IntoLazy, PolarsError, PolarsResult, Schema};
 use polars::sql::SQLContext;
-use rayon::prelude::*;
 
+use self::build::Builder;
 use self::mentions::Mentions;
-use crate::dataset::{Open, Provenance, distinct};
+use crate::dataset::{self, Open, Provenance};
 use crate::error::Error;
-use crate::export::tables::{Scope, Streams, Table, Vocabulary, recorded_needs};
-use crate::input::Input;
 use crate::profile::Profile;
 use crate::table;
 
@@ -42,6 +42,10 @@ impl Pieces {
             Some((_, known)) => known.extend(pieces),
             None => self.0.push((name.into(), pieces.into_iter().collect())),
         }
+    }
+
+    fn append(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(name, pieces)| self.add(&name, pieces));
     }
 
     /// Joins each table's pieces. A column that a recording lacks is null there.
@@ -88,66 +92,33 @@ fn refusal(error: PolarsError) -> Error {
 ///
 /// `inline` says whether debug information is read for inlined functions and source lines.
 pub fn run(sql: &str, paths: &[PathBuf], open: &Open<'_>, inline: bool) -> Result<Answer, Error> {
+    let sql = integers::spell_out_literals(sql);
     // A slip in the syntax is told before anything is loaded.
-    polars::sql::extract_table_identifiers(sql, false, true).map_err(refusal)?;
-    let (mentions, mut pieces) = (Mentions::new(sql), Pieces::default());
-    for (path, recording) in distinct(paths, open)? {
-        load(open(path)?, &recording, &mentions, inline, &mut pieces)?;
-    }
+    let (mentions, mut pieces) = (Mentions::new(&sql).map_err(refusal)?, Pieces::default());
+    let loaded = dataset::each(paths, |path| build::load(path, open, &mentions, inline))?;
+    let counts = dataset::choose_copies(&loaded.iter().map(|(extent, _)| extent).collect::<Vec<_>>(), open)?;
+    loaded.into_iter().zip(counts).filter(|&(_, counts)| counts).for_each(|((_, own), _)| pieces.append(own));
     let mut context = SQLContext::new();
     for (name, table) in pieces.into_tables().map_err(refusal)? {
         context.register(&name, table.lazy());
     }
     // Polars panics at some operations that it was built without, such as arithmetic on lists.
-    let outcome = catch_unwind(AssertUnwindSafe(|| context.execute(&integers::widen_counts(sql))?.collect()));
+    let outcome = catch_unwind(AssertUnwindSafe(|| context.execute(&integers::widen_counts(&sql))?.collect()));
     let unsupported = |_| Err(PolarsError::InvalidOperation("it uses an operation that is not supported".into()));
     let mut frame = outcome.unwrap_or_else(unsupported).map_err(refusal)?;
     frame.rechunk_mut_par();
     Ok(Answer(frame))
 }
 
-fn load(
-    input: Input,
-    recording: &Provenance,
-    mentions: &Mentions,
-    inline: bool,
-    pieces: &mut Pieces,
-) -> Result<(), Error> {
-    let (needs, filter) = (recorded_needs(input.header(), mentions.needs(inline)), input.filter.clone());
-    let (mut streams, mut vocabulary) = (Streams::new(mentions.has_column("stack")), Vocabulary::default());
-    let profile = input.load(&needs, |profile, batches| {
-        streams.add(profile, batches);
-        if mentions.has_table("ksyms") {
-            streams.add_kernel_symbols(profile, batches);
-        }
-        Ok(())
-    })?;
-    vocabulary.catch_up(&profile);
-    let chunks = streams.take_rest();
-    // Polars cannot count the rows of a table with no columns, and one of these is in each.
-    let wants = |name: &str| mentions.has_column(name) || name == "recording";
-    let scope = Scope::new(&profile, &filter, &streams);
-    let scope = Scope { recording: Some(recording), vocabulary: Some(&vocabulary), wants: &wants, ..scope };
-    for table in Table::all(&profile.header).iter().filter(|table| mentions.has_table(&table.name)) {
-        let built: Vec<_> = table.parts(&scope, &chunks).par_iter().map(|part| to_polars(&part())).collect();
-        let all = [to_polars(&table.empty(&scope))].into_iter().chain(built);
-        pieces.add(&table.name, all.collect::<PolarsResult<Vec<_>>>().map_err(refusal)?);
-    }
-    Ok(())
-}
-
 /// The name and type of each column of each table that [`run`] would offer.
 pub fn schema(paths: &[PathBuf], open: &Open<'_>) -> Result<table::Table, Error> {
-    let mut pieces = Pieces::default();
+    let (mentions, mut pieces) = (Mentions::everything(), Pieces::default());
     for path in paths {
-        let (recording, input) = (Provenance::of(path, open)?, open(path)?);
-        let (profile, streams, vocabulary) =
-            (Profile::new(input.header().clone()), Streams::default(), Vocabulary::default());
-        let scope = Scope::new(&profile, &input.filter, &streams);
-        let scope = Scope { recording: Some(&recording), vocabulary: Some(&vocabulary), ..scope };
-        for table in Table::all(&profile.header) {
-            pieces.add(&table.name, [to_polars(&table.empty(&scope)).map_err(refusal)?]);
-        }
+        let (builder, profile) =
+            (Builder::new(&mentions, Provenance::of(path, open)?), Profile::new(open(path)?.header().clone()));
+        let mut tables = builder.finish(&profile).map_err(refusal)?;
+        tables.0.iter_mut().for_each(|(_, pieces)| *pieces = vec![pieces[0].clear()]);
+        pieces.append(tables);
     }
     let mut listing = table::Table::new(["table", "column", "type"]);
     for (name, table) in pieces.into_tables().map_err(refusal)? {

@@ -157,13 +157,16 @@ impl Plan {
         let (is_it, starts_so) = (|full: &str| full == lower, |full: &str| full.starts_with(&lower));
         let field = FieldName::new(name);
         let field = field.find_all(header).next().map(|_| Key::field(name, field.field));
-        // A whole name wins over a field's, and that over a shortened one.
+        let label = self.labels.iter().any(|label| label == name).then(|| Key::label(name));
+        // A whole name wins over a field's or a label's, and that over a shortened one.
         let key = match (Key::find(is_it), Measure::find(is_it)) {
             (None, Some(measure)) => return Ok(Column::Measure(measure)),
-            (key, _) => key.or(field).or_else(|| Key::find(starts_so)),
+            (key, _) => key.or(field).or(label).or_else(|| Key::find(starts_so)),
         };
         let Some(key) = key else {
-            return Measure::find(starts_so).map(Column::Measure).ok_or_else(|| unknown_key(name, header));
+            return Measure::find(starts_so)
+                .map(Column::Measure)
+                .ok_or_else(|| unknown_key(name, header, &self.labels));
         };
         if key.kind.is_about_branches() && self.weighing != Weighing::Branches {
             let advice = "record with -b, and report with --branch-stack";
@@ -184,7 +187,12 @@ fn without_repeats(columns: Vec<Column>) -> Vec<Column> {
     columns.iter().enumerate().filter(|&(index, column)| !columns[..index].contains(column)).map(|(_, &c)| c).collect()
 }
 
-fn unknown_key(name: &str, header: &Header) -> Error {
-    let known = [Key::names().chain(Measure::names()).collect(), field_names(header)].concat();
+fn unknown_key(name: &str, header: &Header, labels: &[String]) -> Error {
+    let known = [
+        Key::names().chain(Measure::names()).collect(),
+        field_names(header),
+        labels.iter().map(String::as_str).collect(),
+    ]
+    .concat();
     Error::Usage(format!("`{name}` is not a key that perfdig has; the keys are {}", known.join(", ")))
 }

@@ -66,6 +66,7 @@ struct Part {
     kind: Kind,
     /// Its position among all keys.
     key: usize,
+    name: String,
     sites: Option<Sites>,
 }
 
@@ -91,8 +92,10 @@ impl Contexts {
             payloads: Payloads::default(),
             depend_on_thread_alone: kinds
                 .clone()
-                .all(|(_, kind)| matches!(kind, Kind::Comm | Kind::Thread | Kind::Process)),
-            parts: kinds.map(|(key, kind)| Part { kind, key, sites: sites(kind) }).collect(),
+                .all(|(_, kind)| matches!(kind, Kind::Comm | Kind::Thread | Kind::Process | Kind::Label)),
+            parts: kinds
+                .map(|(key, kind)| Part { kind, key, name: plan.keys[key].name.clone(), sites: sites(kind) })
+                .collect(),
             time_quantum: plan.options.time_quantum.unwrap_or(DEFAULT_TIME_QUANTUM).max(1),
             stack_order: plan.stack_order,
             parents: plan.has_key(Kind::Parent).then(|| plan.options.parent.clone().unwrap_or_else(usual_parents)),
@@ -136,6 +139,7 @@ impl Contexts {
             Kind::Comm => sample.name.0.into(),
             Kind::Thread => sample.thread.0.into(),
             Kind::Process => profile.threads[sample.thread].pid as u64,
+            Kind::Label => profile.recording_of(sample.thread) as u64,
             Kind::Code(subject, _) => {
                 part.sites.as_ref().map_or(0, |sites| sites.of_frame(item.frame(subject)).0.into())
             }
@@ -197,6 +201,10 @@ impl Contexts {
                     (Kind::Trace | Kind::Field, _) => {
                         let text = context.split_off(..usize::try_from(number).unwrap_or(usize::MAX));
                         (text.map_or(Cell::Missing, |text| payload::cell(part.kind, text)), 0)
+                    }
+                    (Kind::Label, _) => {
+                        let value = profile.recording_label(number as usize, &part.name);
+                        (value.map_or(Cell::Missing, |value| Cell::Text(value.into())), 0)
                     }
                     (Kind::Process, _) => {
                         let name = process_names.get(&(number as i32)).map_or("", |&name| profile.settled_name(name));

@@ -20,6 +20,8 @@ pub(super) enum Kind {
     Comm,
     Thread,
     Process,
+    /// The host, or another label of the recording, that the key is named after.
+    Label,
     Code(Subject, Aspect),
     Parent,
     Cpu,
@@ -159,6 +161,10 @@ impl Key {
 
     pub(super) fn field(name: &str, heading: &str) -> Self {
         Self { name: name.into(), heading: heading.into(), kind: Kind::Field }
+    }
+
+    pub(super) fn label(name: &str) -> Self {
+        Self { name: name.into(), heading: name.into(), kind: Kind::Label }
     }
 
     /// The first key whose name passes `test`.

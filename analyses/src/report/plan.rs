@@ -75,6 +75,7 @@ pub struct Plan {
     pub(super) latency: LatencyNeed,
     pub(super) unnamed: Unnamed,
     pub(super) filter: Filter,
+    pub(super) labels: Vec<String>,
 }
 
 pub(super) fn any_attr(header: &Header, test: impl Fn(&Attr) -> bool) -> bool {
@@ -143,6 +144,7 @@ impl Plan {
             latency: LatencyNeed::Never,
             unnamed: input.unnamed,
             filter: input.filter.clone(),
+            labels: input.label_keys().into_iter().map(Into::into).collect(),
         };
         plan.choose_columns(header)?;
         plan.choose_graph(header)?;

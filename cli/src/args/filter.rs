@@ -1,15 +1,22 @@
 //! The flags that choose samples.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, Result};
 use clap::Args;
-use perfdig_analyses::Filter;
+use perfdig_analyses::dataset::{self, Condition};
 use perfdig_analyses::filter::{CpuList, TimeWindows};
 use perfdig_analyses::tracepoint::Predicate;
+use perfdig_analyses::{Error, Filter};
 use regex::Regex;
 
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
 pub struct FilterArgs {
+    /// Only the recordings of a dataset with this label, host, recording id or source. Also KEY=A,B and KEY!=VALUE;
+    /// may be repeated
+    #[arg(id = "where", long = "where", value_name = "KEY=VALUE")]
+    pub conditions: Vec<Condition>,
     /// Only this event; may be repeated
     #[arg(long, value_name = "NAME")]
     event: Vec<String>,
@@ -85,6 +92,11 @@ fn items(lists: &[String]) -> Result<Vec<String>> {
 }
 
 impl FilterArgs {
+    /// A path for each recording at `path` that is wanted.
+    pub fn members(&self, path: &Path) -> Result<Vec<PathBuf>, Error> {
+        dataset::members_where(path, &self.conditions)
+    }
+
     pub fn to_filter(&self) -> Result<Filter> {
         Ok(Filter {
             events: self.event.clone(),

@@ -15,6 +15,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 pub use filter::FilterArgs;
 pub use header::HeaderArgs;
+use perfdig_analyses::dataset::Condition;
 use perfdig_analyses::{Error, Input, table};
 pub use symbols::SymbolArgs;
 
@@ -58,10 +59,14 @@ pub struct LoadArgs {
 impl LoadArgs {
     /// Opens one input. Its notes are printed when it has been loaded, after `label` if there is one.
     pub fn open(&self, path: &Path, label: Option<String>) -> Result<Input> {
+        self.open_where(path, label, &[])
+    }
+
+    fn open_where(&self, path: &Path, label: Option<String>, conditions: &[Condition]) -> Result<Input> {
         if path == Path::new("-") && std::io::stdin().is_terminal() {
             return Err(Error::Usage("standard input is a terminal; pipe a recording in, or name one".into()).into());
         }
-        let mut input = Input::open(path, &self.symbols.options())?;
+        let mut input = Input::open_where(path, &self.symbols.options(), conditions)?;
         input.unnamed = self.symbols.unnamed();
         let bar = Arc::new(LateBar::start());
         let finished_bar = bar.clone();
@@ -76,8 +81,8 @@ impl LoadArgs {
 
     /// The same, to be loaded through the user's filters.
     pub fn open_filtered(&self, path: &Path, label: Option<String>, filter: &FilterArgs) -> Result<Input> {
-        let filter = filter.to_filter()?;
-        let mut input = self.open(path, label)?;
+        let (conditions, filter) = (&filter.conditions, filter.to_filter()?);
+        let mut input = self.open_where(path, label, conditions)?;
         input.filter = filter;
         input.filter.guests |= self.symbols.names_a_guest();
         Ok(input)

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use perfdig_analyses::diff::perf_table::{self, Compute, PerfTable};
-use perfdig_analyses::diff::{self, Comparison, Key, NamedInput, Presentation, StackUse};
+use perfdig_analyses::diff::{self, Comparison, Groups, Key, NamedInput, Presentation, StackUse};
 use perfdig_analyses::system::{SystemReport, stat};
-use perfdig_analyses::{Error, dataset, table, visual};
+use perfdig_analyses::{Error, table, visual};
 
 use crate::args::{FilterArgs, LoadArgs};
 use crate::console;
@@ -40,7 +40,8 @@ pub struct DiffArgs {
     /// Repeated runs from after it
     #[arg(long, value_name = "FILE", num_args = 1.., requires = "before")]
     after: Vec<PathBuf>,
-    /// Group by symbol, dso, comm or srcline, or by several; with -c, by any key of `report` [default: symbol]
+    /// Group by symbol, dso, comm or srcline, or by several; with -c, by any key of `report`. `host` or a label gives
+    /// a comparison for each of its values [default: symbol]
     #[arg(short = 's', long, value_name = "KEY,...")]
     sort: Option<String>,
     /// The form of the output
@@ -167,7 +168,7 @@ impl DiffArgs {
 
     /// The runs before and after. Each recording in a dataset or a folder is one.
     fn open_sides(&self, paths: &[&Path]) -> Result<(Vec<NamedInput>, Vec<NamedInput>)> {
-        let runs = |paths: &[&Path]| paths.iter().map(|path| dataset::members(path)).collect::<Result<Vec<_>, _>>();
+        let runs = |paths: &[&Path]| paths.iter().map(|path| self.filter.members(path)).collect::<Result<Vec<_>, _>>();
         let (before, after) = paths.split_at(self.before.len().max(1));
         let (before, after) = (runs(before)?.concat(), runs(after)?.concat());
         let mut inputs = self.open(&before.iter().chain(&after).map(PathBuf::as_path).collect::<Vec<_>>())?;
@@ -192,19 +193,28 @@ impl DiffArgs {
         notes.iter().filter(|_| !self.quiet).for_each(|note| console::note(note));
     }
 
-    fn keys(&self) -> Result<Vec<Key>> {
-        let key = |name: &str| match name.trim() {
-            "symbol" | "sym" => Ok(Key::Symbol),
-            "dso" => Ok(Key::Dso),
-            "comm" => Ok(Key::Comm),
-            "srcline" => Ok(Key::Srcline),
-            other => Err(usage(format!("cannot compare by `{other}`; choose symbol, dso, comm or srcline"))),
-        };
-        self.sort.as_deref().unwrap_or("symbol").split(',').map(key).collect()
+    /// What tells rows apart, and the labels that tell comparisons apart.
+    fn keys(&self, runs: [&[NamedInput]; 2]) -> Result<(Vec<Key>, Vec<String>)> {
+        let (mut keys, mut labels) = (Vec::new(), Vec::new());
+        for name in self.sort.iter().flat_map(|list| list.split(',')).map(str::trim) {
+            match name {
+                "symbol" | "sym" => keys.push(Key::Symbol),
+                "dso" => keys.push(Key::Dso),
+                "comm" => keys.push(Key::Comm),
+                "srcline" => keys.push(Key::Srcline),
+                _ if runs.into_iter().flatten().any(|(_, run)| run.label(name).is_some()) => labels.push(name.into()),
+                _ => {
+                    return Err(usage(format!(
+                        "cannot compare by `{name}`; choose symbol, dso, comm, srcline, host or a label"
+                    )));
+                }
+            }
+        }
+        Ok((if keys.is_empty() { vec![Key::Symbol] } else { keys }, labels))
     }
 
-    fn options(&self) -> Result<diff::Options> {
-        let (args, keys) = (&self.judged, self.keys()?);
+    fn options(&self, keys: Vec<Key>) -> Result<diff::Options> {
+        let args = &self.judged;
         args.flamegraph.iter().chain(&args.html).try_for_each(|path| super::visual::refuse_other_formats(path))?;
         let is_drawn = args.flamegraph.is_some() || args.html.is_some();
         if is_drawn && !keys.contains(&Key::Symbol) {
@@ -232,35 +242,59 @@ impl DiffArgs {
         Ok(pictures.iter().any(|(path, _)| path.as_deref() == Some(Path::new("-"))))
     }
 
-    fn compare(&self, paths: &[&Path]) -> Result<ExitCode> {
-        let (options, fail_above) = (self.options()?, self.judged.fail_above);
-        let (before, after) = self.open_sides(paths)?;
-        if before.iter().chain(&after).any(|(_, input)| stat::holds_counts(input)) {
-            return self.compare_counts(before, after);
-        }
-        let comparison = diff::compare(before, after, &options)?;
-        self.print_notes(&comparison.notes);
+    fn presentation(&self) -> Presentation {
         let format = match self.format {
             FormatName::Text => diff::Format::Text,
             FormatName::Markdown => diff::Format::Markdown,
             FormatName::Csv => diff::Format::Csv,
             FormatName::Json => diff::Format::Json,
         };
-        let presentation = Presentation { format, all_rows: self.judged.all, fail_above };
+        Presentation { format, all_rows: self.judged.all, fail_above: self.judged.fail_above }
+    }
+
+    /// A reader that left early must not turn a regression into a success.
+    fn conclude(&self, written: Result<()>, regression: Option<String>, is_told: bool) -> Result<ExitCode> {
+        let Some(regression) = regression else { return written.map(|()| ExitCode::SUCCESS) };
+        if !is_told {
+            self.print_notes(&[regression]);
+        }
+        Ok(ExitCode::from(REGRESSION))
+    }
+
+    fn compare(&self, paths: &[&Path]) -> Result<ExitCode> {
+        let (before, after) = self.open_sides(paths)?;
+        let (keys, labels) = self.keys([&before, &after])?;
+        let (options, presentation) = (self.options(keys)?, self.presentation());
+        if before.iter().chain(&after).any(|(_, input)| stat::holds_counts(input)) {
+            return self.compare_counts(before, after);
+        }
+        if !labels.is_empty() {
+            return self.compare_groups([before, after], &labels, &options);
+        }
+        let comparison = diff::compare(before, after, &options)?;
+        self.print_notes(&comparison.notes);
         let is_stdout_taken = self.draw(&comparison, paths)?;
         let write = |out: &mut Out| Ok(comparison.write(&presentation, out).map_err(Error::Write)?);
         let written = if is_stdout_taken { Ok(()) } else { output::to_stdout(write) };
-        // A reader that left early must not turn a regression into a success.
-        let regression = fail_above.and_then(|percent| comparison.regression_above(percent));
-        let code = regression.map(|regression| {
-            if format != diff::Format::Text || is_stdout_taken {
-                self.print_notes(&[regression]);
-            }
-            ExitCode::from(REGRESSION)
-        });
+        let regression = presentation.fail_above.and_then(|percent| comparison.regression_above(percent));
         // Freeing the samples and symbols of all runs would only delay the exit.
         std::mem::forget(comparison);
-        code.map_or(written.map(|()| ExitCode::SUCCESS), Ok)
+        self.conclude(written, regression, presentation.format == diff::Format::Text && !is_stdout_taken)
+    }
+
+    fn compare_groups(
+        &self,
+        sides: [Vec<NamedInput>; 2],
+        labels: &[String],
+        options: &diff::Options,
+    ) -> Result<ExitCode> {
+        if self.judged.flamegraph.is_some() || self.judged.html.is_some() {
+            return Err(usage("--flamegraph and --html show one comparison; pick its recordings with --where"));
+        }
+        let (groups, presentation) = (Groups::compare(sides, labels, options)?, self.presentation());
+        self.print_notes(&groups.notes);
+        let written = output::to_stdout(|out| Ok(groups.write(&presentation, out).map_err(Error::Write)?));
+        self.conclude(written, presentation.fail_above.and_then(|percent| groups.regression_above(percent)), false)
     }
 
     /// For the files of `perf stat record`.

@@ -1,20 +1,22 @@
 //! `perfdig export` and `perfdig query`.
 
+mod dataset;
+mod sources;
+
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
-use perfdig_analyses::dataset::{self, Added, Dataset};
 use perfdig_analyses::export::{self, Format};
-use perfdig_analyses::{Error, Input, query, table};
-use tempfile::TempDir;
+use perfdig_analyses::{Error, query, table};
 
-use crate::args::{FilterArgs, FormatArgs, LoadArgs};
+use self::dataset::DatasetArgs;
+use self::sources::Sources;
+use crate::args::FormatArgs;
 use crate::console;
-use crate::output::{self, Access, RemovedOnSignal};
+use crate::output::{self, Access};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -45,79 +47,6 @@ fn usage(message: impl Into<String>) -> anyhow::Error {
     Error::Usage(message.into()).into()
 }
 
-/// What both commands read.
-#[derive(Args)]
-struct Sources {
-    /// A recording, bundle, dataset or file of folded stacks; `-` is standard input. For a dataset or a query, also a
-    /// folder of recordings, and it may be repeated [default: perf.data]
-    #[arg(short = 'i', long = "input", value_name = "FILE")]
-    paths: Vec<PathBuf>,
-    /// Read debug information for inlined functions and source lines (the default)
-    #[arg(long, overrides_with = "no_inline")]
-    inline: bool,
-    /// Read no debug information
-    #[arg(long)]
-    no_inline: bool,
-    #[command(flatten)]
-    load: LoadArgs,
-    #[command(flatten)]
-    filter: FilterArgs,
-}
-
-/// The recordings in the inputs.
-struct Members {
-    paths: Vec<PathBuf>,
-    /// Copies of those that came through pipes, since each is opened twice.
-    _spooled: Vec<(TempDir, RemovedOnSignal)>,
-}
-
-impl Sources {
-    fn paths(&self) -> Vec<&Path> {
-        if self.paths.is_empty() {
-            vec![Path::new("perf.data")]
-        } else {
-            self.paths.iter().map(AsRef::as_ref).collect()
-        }
-    }
-
-    fn members(&self) -> Result<Members> {
-        // A slip in the filters is told once, and not for each recording.
-        self.filter.to_filter()?;
-        let (mut paths, mut spooled) = (Vec::new(), Vec::new());
-        for path in self.paths() {
-            let stream: Box<dyn io::Read> = if path == Path::new("-") && !io::stdin().is_terminal() {
-                Box::new(io::stdin())
-            } else if path.exists() && !path.is_file() && !path.is_dir() {
-                Box::new(std::fs::File::open(path).map_err(|cause| Error::read(path, cause))?)
-            } else {
-                paths.extend(dataset::members(path)?);
-                continue;
-            };
-            let (copy, folder) = spool(stream).context("cannot copy the input to a temporary file")?;
-            paths.push(copy);
-            spooled.push(folder);
-        }
-        Ok(Members { paths, _spooled: spooled })
-    }
-
-    /// With several recordings, each note says which it is about.
-    fn open(&self, path: &Path, members: &Members) -> Result<Input, Error> {
-        let label = (members.paths.len() > 1).then(|| path.display().to_string());
-        let input = self.load.open_filtered(path, label, &self.filter);
-        input.map_err(|error| error.downcast().unwrap_or_else(|other| Error::read(path, other)))
-    }
-}
-
-fn spool(mut stream: impl io::Read) -> io::Result<(PathBuf, (TempDir, RemovedOnSignal))> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    let folder = builder.prefix("perfdig-").tempdir()?;
-    let (path, guard) = (folder.path().join("piped"), RemovedOnSignal::new(folder.path()));
-    io::copy(&mut stream, &mut std::fs::File::create(&path)?)?;
-    Ok((path, (folder, guard)))
-}
-
 #[derive(Args)]
 pub struct ExportArgs {
     /// More inputs, as with -i
@@ -132,14 +61,10 @@ pub struct ExportArgs {
     /// For chrome: add the samples to this trace, on its clock
     #[arg(long, value_name = "TRACE.json")]
     with: Option<PathBuf>,
-    /// For a dataset: add to what it holds. A recording that it has already is left as it is
-    #[arg(long)]
-    append: bool,
-    /// For a dataset: note this about each recording; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
-    label: Vec<(String, String)>,
     #[command(flatten)]
     sources: Sources,
+    #[command(flatten)]
+    dataset: DatasetArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -172,24 +97,12 @@ const ENDINGS: [(Target, &[&str]); 7] = [
     (Target::Folded, &[".folded", ".collapsed"]),
 ];
 
-fn label(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
-    let is_name = |key: &str| key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if !key.starts_with(|c: char| c.is_ascii_alphabetic()) || !is_name(key) {
-        return Err("a key is a letter, then letters, digits and underscores".into());
-    }
-    if dataset::is_reserved_label(key) {
-        return Err(format!("a column is called {key} already; choose another key"));
-    }
-    Ok((key.into(), value.into()))
-}
-
 impl ExportArgs {
     fn target(&self) -> Result<Target> {
         let name = format!(".{}", self.output.file_name().unwrap_or_default().to_string_lossy());
         let fits = |ending: &&str| name.strip_suffix(".gz").unwrap_or(&name).ends_with(ending);
         let by_name = ENDINGS.iter().find(|(_, endings)| endings.iter().any(fits)).map(|&(target, _)| target);
-        let by_flag = self.with.is_some().then_some(Target::Chrome).or(self.append.then_some(Target::Dataset));
+        let by_flag = self.with.is_some().then_some(Target::Chrome).or(self.dataset.append.then_some(Target::Dataset));
         self.to.or(by_name).or(by_flag).ok_or_else(|| {
             let formats = "pprof, parquet, arrow, dataset, chrome, firefox, speedscope or folded";
             usage(format!("the name {} does not tell the format; add --to with {formats}", self.output.display()))
@@ -199,10 +112,11 @@ impl ExportArgs {
     fn run(mut self) -> Result<ExitCode> {
         self.sources.paths.append(&mut self.more_paths);
         let target = self.target()?;
+        if let Some(flag) = self.dataset.given().filter(|_| target != Target::Dataset) {
+            return Err(usage(format!("{flag} needs --to dataset")));
+        }
         let misplaced = [
             (self.with.is_some() && target != Target::Chrome, "--with needs --to chrome"),
-            (self.append && target != Target::Dataset, "--append needs --to dataset"),
-            (!self.label.is_empty() && target != Target::Dataset, "--label needs --to dataset"),
             (self.sources.paths.len() > 1 && target != Target::Dataset, "several inputs need --to dataset"),
             (self.output == Path::new("-") && target == Target::Dataset, "a dataset is a folder; name one with -o"),
         ];
@@ -210,7 +124,7 @@ impl ExportArgs {
             return Err(usage(message));
         }
         self.write_file(match target {
-            Target::Dataset => return self.write_dataset(),
+            Target::Dataset => return self.dataset.run(&self.sources, &self.output),
             Target::Pprof => Format::Pprof,
             Target::Parquet => Format::Parquet,
             Target::Arrow => Format::Arrow,
@@ -232,7 +146,7 @@ impl ExportArgs {
             return Err(usage("this format is not text; redirect the output, or name a file with -o"));
         }
         let mut inputs = self.sources.paths();
-        if format == Format::Chrome && dataset::members(inputs[0])?.len() > 1 {
+        if format == Format::Chrome && self.sources.filter.members(inputs[0])?.len() > 1 {
             return Err(usage("a timeline shows one recording; pick it as in DIR/recording=ID or DIR/host=NAME"));
         }
         let input = self.sources.load.open_filtered(inputs[0], None, &self.sources.filter)?;
@@ -240,39 +154,6 @@ impl ExportArgs {
         let options = export::Options { inline: !self.sources.no_inline, gzip, with_trace: self.with.clone() };
         let write = |out: &mut _| Ok(export::write(input, format, &options, out, &console::note)?);
         output::to_file(&self.output, &inputs, Access::Usual, write)
-    }
-
-    fn write_dataset(&self) -> Result<ExitCode> {
-        let (members, dataset) = (self.sources.members()?, Dataset::create_or_open(&self.output)?);
-        let _guard = RemovedOnSignal::new(dataset.staging());
-        if !self.append && !dataset.is_empty()? {
-            return Err(usage(format!("{} is a dataset already; --append adds to it", self.output.display())));
-        }
-        let options =
-            dataset::Options { inline: !self.sources.no_inline, labels: self.label.iter().cloned().collect() };
-        let open = |path: &Path| self.sources.open(path, &members);
-        if let [path] = &members.paths[..] {
-            if dataset.add(path, &open, &options)? == Added::Already {
-                console::note("the dataset has this recording already, and is unchanged");
-            }
-            return Ok(ExitCode::SUCCESS);
-        }
-        let [new, already, failed]: [AtomicUsize; 3] = Default::default();
-        dataset.add_all(&members.paths, &open, &options, |path, outcome| {
-            let count = match outcome {
-                Ok(Added::New) => &new,
-                Ok(Added::Already) => &already,
-                Err(error) => {
-                    let is_named = matches!(&error, Error::Read { path: named, .. } if named == path);
-                    console::error(&if is_named { error } else { Error::read(path, error.to_string()) }.into());
-                    &failed
-                }
-            };
-            count.fetch_add(1, Ordering::Relaxed);
-        })?;
-        let [new, already, failed] = [new, already, failed].map(AtomicUsize::into_inner);
-        console::note(&format!("recordings added: {new}; there already: {already}; skipped with an error: {failed}"));
-        Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
 
@@ -320,12 +201,13 @@ impl QueryArgs {
         }
         silence_polars_panics();
         let members = self.sources.members()?;
-        let open = |path: &Path| self.sources.open(path, &members);
+        let open = |path: &Path| members.open(path);
         output::to_file(&self.output, &self.sources.paths(), Access::Usual, |out| {
             let Some(sql) = &self.sql else {
                 return Ok(query::schema(&members.paths, &open)?.write(format, out).map_err(Error::Write)?);
             };
             let answer = query::run(sql, &members.paths, &open, !self.sources.no_inline)?;
+            members.print_notes();
             Ok(if is_parquet { answer.write_parquet(out) } else { answer.write(format, out).map_err(Error::Write) }?)
         })
     }

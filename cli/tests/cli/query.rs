@@ -159,6 +159,27 @@ fn counts_do_not_wrap() {
 }
 
 #[test]
+fn addresses_can_be_written_in_hexadecimal() {
+    let mut recorder = program(vec![EventSpec::cpu_clock()]);
+    for address in [0x1010, 0x1110, 0xffff_ffff_8100_0001, 0xffff_ffff_8100_0002] {
+        recorder.sample(&SampleSpec::user(7, &[address]));
+    }
+    let sandbox = sandbox(&recorder);
+    for (test, count) in [
+        ("ip > 0x1010", 3),
+        ("ip BETWEEN 0X1000 AND 0x10Ff", 1),
+        ("ip = 0xffffffff81000001", 1),
+        ("ip >= 18446744071578845186", 1),
+        ("ip IN (0x1010, 0x1110)", 2),
+        ("ip IN (0x1010, 0xffffffff81000002)", 2),
+        ("ip - 0xffffffff81000000 = 2", 1),
+        ("(ip & 0xff) = 0x10 AND '0x10' = CONCAT('0', 'x10')", 2),
+    ] {
+        assert_eq!(rows(&sandbox, &format!("SELECT COUNT(*) FROM samples WHERE {test}")), json!([[count]]), "{test}");
+    }
+}
+
+#[test]
 fn a_recording_that_is_named_twice_counts_once() {
     let sql = "SELECT COUNT(*) AS n FROM samples JOIN recordings USING (recording)";
     assert_eq!(small().stdout(&["query", "-i", "perf.data", "-i", "perf.data", "--format", "csv", sql]), "n\n4\n");

@@ -89,7 +89,13 @@ impl Kallsyms {
     }
 
     /// `is_unshifted` tells whether the addresses can be taken as they are if the recording has none to compare.
-    fn parse(file: FoundFile, origin: Origin, places: &Places, kernel: &Identity, is_unshifted: bool) -> Result<Self, &'static str> {
+    fn parse(
+        file: FoundFile,
+        origin: Origin,
+        places: &Places,
+        kernel: &Identity,
+        is_unshifted: bool,
+    ) -> Result<Self, &'static str> {
         let (text, reference) = (&file.bytes, reference(kernel).map(|(name, _)| name.as_str()));
         let listing = places.cache.get((text, reference), text.len(), || Listing::parse(text, reference));
         if listing.table.len() == 0 {

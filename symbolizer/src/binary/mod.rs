@@ -110,7 +110,11 @@ impl Binary {
     }
 
     /// What `make` reads from these files of its build, unless that has been done for another recording.
-    pub(crate) fn read_once<T: Send + Sync + 'static>(&self, files: &[Option<&ElfFile>], make: impl FnOnce() -> T) -> Arc<T> {
+    pub(crate) fn read_once<T: Send + Sync + 'static>(
+        &self,
+        files: &[Option<&ElfFile>],
+        make: impl FnOnce() -> T,
+    ) -> Arc<T> {
         self.places.cache.of_build(self.build_id(), files, make)
     }
 

@@ -194,7 +194,9 @@ fn from_kallsyms(list: Arc<Kallsyms>, table: Arc<Table>) -> Names {
 fn from_kernel(binary: &Binary) -> Option<Names> {
     let from_image = || binary.files().has_kernel_shift().then(|| from_elf(binary)).flatten();
     let from_list = || {
-        kallsyms(&binary.places, &binary.identity).next().map(|list| from_kallsyms(list.clone(), list.listing.table.clone()))
+        kallsyms(&binary.places, &binary.identity)
+            .next()
+            .map(|list| from_kallsyms(list.clone(), list.listing.table.clone()))
     };
     // An image is too large to download for names that a list has.
     let prefers_list =

@@ -147,7 +147,11 @@ impl Places {
             packed,
             uses_network: options.debuginfod.is_some(),
             host_kernel: KernelFiles::open(options.kallsyms.as_deref(), options.vmlinux.as_deref(), cache)?,
-            guest_kernel: KernelFiles::open(options.guest_kallsyms.as_deref(), options.guest_vmlinux.as_deref(), cache)?,
+            guest_kernel: KernelFiles::open(
+                options.guest_kallsyms.as_deref(),
+                options.guest_vmlinux.as_deref(),
+                cache,
+            )?,
             header: header.clone(),
             shared: Shared::default(),
             cache: cache.clone(),

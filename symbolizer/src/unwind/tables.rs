@@ -60,7 +60,11 @@ impl UnwindTables {
             return None;
         }
         let image = Image::parse(&binary.code_file()?.bytes)?;
-        Some(Self { image, eh_frame_index: binary.read_once(&[binary.code_file()], OnceLock::new), debug_frame: OnceLock::new() })
+        Some(Self {
+            image,
+            eh_frame_index: binary.read_once(&[binary.code_file()], OnceLock::new),
+            debug_frame: OnceLock::new(),
+        })
     }
 
     /// The code of the last entry in `.eh_frame` that starts at or before `address`.

@@ -8,7 +8,7 @@ use perfdig_parser::BuildId;
 use perfdig_symbolizer::SymbolSource;
 use perfdig_symbolizer::unwind::StackEnd;
 
-use super::entry::Entry;
+use super::ahead::Tables;
 use super::file::Rows;
 use crate::error::Error;
 use crate::export::tables::{MODES, NOT_IN_CHAIN, ORIGINS};
@@ -71,13 +71,13 @@ pub(super) struct Dictionaries<'needs> {
 
 /// Reads a table whose first row is the one that the default id stands for, if `has_default`.
 fn read_ids<I: Id + Default>(
-    entry: &Entry,
+    tables: &mut Tables<'_>,
     table: &str,
     has_default: bool,
     mut read: impl FnMut(&Rows, std::ops::Range<usize>, &mut Vec<I>) -> Result<(), Error>,
 ) -> Result<Vec<I>, Error> {
     let mut ids = Vec::new();
-    entry.each(table, |rows| {
+    tables.each(table, |rows| {
         rows.check_ids_from(ids.len())?;
         let skipped = usize::from(has_default && ids.is_empty());
         ids.resize(ids.len() + skipped, I::default());
@@ -93,29 +93,29 @@ impl<'needs> Dictionaries<'needs> {
         Self { profile, needs, unnamed, recording: 0, names, files, binaries, functions, unknown_functions, cgroups }
     }
 
-    pub fn add(&mut self, entry: &Entry, events: Vec<EventId>) -> Result<Ids, Error> {
+    pub fn add(&mut self, tables: &mut Tables<'_>, events: Vec<EventId>) -> Result<Ids, Error> {
         self.recording += 1;
-        let mut ids = Ids { events, names: self.names(entry)?, binaries: self.binaries(entry)?, ..Ids::default() };
-        ids.threads = self.threads(entry, &ids)?;
-        ids.mappings = self.mappings(entry, &ids)?;
-        ids.functions = self.functions(entry, &ids)?;
-        ids.frames = self.frames(entry, &ids)?;
+        let mut ids = Ids { events, names: self.names(tables)?, binaries: self.binaries(tables)?, ..Ids::default() };
+        ids.threads = self.threads(tables, &ids)?;
+        ids.mappings = self.mappings(tables, &ids)?;
+        ids.functions = self.functions(tables, &ids)?;
+        ids.frames = self.frames(tables, &ids)?;
         if self.needs.inlined || self.needs.lines {
-            self.inlines(entry, &ids)?;
+            self.inlines(tables, &ids)?;
         }
         if self.needs.stacks != StackNeed::None {
-            ids.stacks = self.stacks(entry, &ids)?;
+            ids.stacks = self.stacks(tables, &ids)?;
         }
         if self.needs.payloads {
-            self.kernel_symbols(entry)?;
+            self.kernel_symbols(tables)?;
         }
-        ids.cgroups = self.cgroups(entry)?;
+        ids.cgroups = self.cgroups(tables)?;
         Ok(ids)
     }
 
-    fn names(&mut self, entry: &Entry) -> Result<Vec<NameId>, Error> {
+    fn names(&mut self, tables: &mut Tables<'_>) -> Result<Vec<NameId>, Error> {
         let names = &mut self.profile.names;
-        read_ids(entry, "comms", false, |rows, range, ids| {
+        read_ids(tables, "comms", false, |rows, range, ids| {
             let [name, placeholder] = rows.texts(["name", "placeholder"])?;
             for row in range {
                 let settled = *self.names.entry(name.at(row)).or_insert_with_key(|text| {
@@ -129,8 +129,8 @@ impl<'needs> Dictionaries<'needs> {
         })
     }
 
-    fn threads(&mut self, entry: &Entry, known: &Ids) -> Result<Vec<ThreadId>, Error> {
-        read_ids(entry, "threads", false, |rows, range, ids| {
+    fn threads(&mut self, tables: &mut Tables<'_>, known: &Ids) -> Result<Vec<ThreadId>, Error> {
+        read_ids(tables, "threads", false, |rows, range, ids| {
             let (numbers, names) = (rows.numbers(["pid", "tid"])?, rows.ids("comm_id", &known.names)?);
             ids.extend(range.map(|row| {
                 let [pid, tid] = numbers.each_ref().map(|column| column.get(row).map_or(-1, |id| id as i32));
@@ -140,7 +140,7 @@ impl<'needs> Dictionaries<'needs> {
         })
     }
 
-    fn binaries(&mut self, entry: &Entry) -> Result<Vec<BinaryId>, Error> {
+    fn binaries(&mut self, tables: &mut Tables<'_>) -> Result<Vec<BinaryId>, Error> {
         type Source = fn(String) -> SymbolSource;
         let sources: [(Source, &str); 4] = [
             (SymbolSource::Verified, "verified"),
@@ -148,7 +148,7 @@ impl<'needs> Dictionaries<'needs> {
             (SymbolSource::Stripped, "stripped"),
             (SymbolSource::Missing, "missing"),
         ];
-        read_ids(entry, "binaries", true, |rows, range, ids| {
+        read_ids(tables, "binaries", true, |rows, range, ids| {
             let [name, path, build_id, origin, state, detail] =
                 rows.texts(["name", "path", "build_id", "origin", "symbols", "symbols_detail"])?;
             ids.extend(range.map(|row| {
@@ -163,8 +163,8 @@ impl<'needs> Dictionaries<'needs> {
         })
     }
 
-    fn mappings(&mut self, entry: &Entry, known: &Ids) -> Result<Vec<MappingId>, Error> {
-        read_ids(entry, "mappings", true, |rows, range, ids| {
+    fn mappings(&mut self, tables: &mut Tables<'_>, known: &Ids) -> Result<Vec<MappingId>, Error> {
+        read_ids(tables, "mappings", true, |rows, range, ids| {
             let binaries = rows.ids("binary_id", &known.binaries)?;
             let [start, end, offset] = rows.numbers(["start_address", "end_address", "file_offset"])?;
             let mapping = |row: usize| Mapping {
@@ -177,8 +177,8 @@ impl<'needs> Dictionaries<'needs> {
         })
     }
 
-    fn functions(&mut self, entry: &Entry, known: &Ids) -> Result<Vec<FunctionId>, Error> {
-        read_ids(entry, "functions", true, |rows, range, ids| {
+    fn functions(&mut self, tables: &mut Tables<'_>, known: &Ids) -> Result<Vec<FunctionId>, Error> {
+        read_ids(tables, "functions", true, |rows, range, ids| {
             let [name, mangled_name, kind] = rows.texts(["name", "mangled_name", "kind"])?;
             let [host, size, line] = rows.numbers(["inlined_into_id", "size", "line"])?;
             let binaries = rows.ids("binary_id", &known.binaries)?;
@@ -212,6 +212,10 @@ impl<'needs> Dictionaries<'needs> {
 
     /// The function, file and line of each row.
     fn calls(&mut self, rows: &Rows, known: &Ids) -> Result<Vec<Call>, Error> {
+        let functions = rows.ids("function_id", &known.functions)?.into_iter();
+        if !self.needs.lines {
+            return Ok(functions.map(|function| Call { function, ..Call::default() }).collect());
+        }
         let ([file], [line]) = (rows.texts(["file"])?, rows.numbers(["line"])?);
         let mut file_id = |path: &str| {
             self.files
@@ -219,17 +223,16 @@ impl<'needs> Dictionaries<'needs> {
                 .copied()
                 .unwrap_or_else(|| *self.files.entry(path.into()).or_insert(self.profile.files.push(path.into())))
         };
-        let call = |(row, function)| match self.needs.lines {
-            true => {
-                Call { function, file: file.get(row).map(&mut file_id).unwrap_or_default(), line: line.at(row) as u32 }
-            }
-            false => Call { function, ..Call::default() },
+        let call = |(row, function)| Call {
+            function,
+            file: file.get(row).map(&mut file_id).unwrap_or_default(),
+            line: line.at(row) as u32,
         };
-        Ok(rows.ids("function_id", &known.functions)?.into_iter().enumerate().map(call).collect())
+        Ok(functions.enumerate().map(call).collect())
     }
 
-    fn frames(&mut self, entry: &Entry, known: &Ids) -> Result<Vec<FrameId>, Error> {
-        read_ids(entry, "frames", true, |rows, range, ids| {
+    fn frames(&mut self, tables: &mut Tables<'_>, known: &Ids) -> Result<Vec<FrameId>, Error> {
+        read_ids(tables, "frames", true, |rows, range, ids| {
             let ([place, offset], [mode]) =
                 (rows.numbers(["mapping_offset", "function_offset"])?, rows.texts(["mode"])?);
             let returns = rows.column("is_return_address", |array| array.as_boolean_opt())?;
@@ -251,9 +254,9 @@ impl<'needs> Dictionaries<'needs> {
     }
 
     /// A frame's rows are consecutive, with the innermost first.
-    fn inlines(&mut self, entry: &Entry, known: &Ids) -> Result<(), Error> {
+    fn inlines(&mut self, tables: &mut Tables<'_>, known: &Ids) -> Result<(), Error> {
         let mut current = None;
-        entry.each("inlines", |rows| {
+        tables.each("inlines", |rows| {
             for (id, call) in rows.ids("frame_id", &known.frames)?.into_iter().zip(self.calls(rows, known)?) {
                 let (is_innermost, frame) = (current.replace(id) != Some(id), &mut self.profile.frames[id]);
                 if self.needs.inlined {
@@ -268,9 +271,9 @@ impl<'needs> Dictionaries<'needs> {
         })
     }
 
-    fn stacks(&mut self, entry: &Entry, known: &Ids) -> Result<Vec<StackId>, Error> {
+    fn stacks(&mut self, tables: &mut Tables<'_>, known: &Ids) -> Result<Vec<StackId>, Error> {
         let (endings, mut frames) = (StackEnd::ALL.map(|end| (end, end.name())), Vec::new());
-        read_ids(entry, "stacks", false, |rows, range, ids| {
+        read_ids(tables, "stacks", false, |rows, range, ids| {
             let ([paths], [leaf], [ending]) =
                 (rows.lists(["frame_ids"])?, rows.numbers(["recorded_leaf_id"])?, rows.texts(["ending"])?);
             for row in range {
@@ -289,10 +292,10 @@ impl<'needs> Dictionaries<'needs> {
     }
 
     /// They replace the last recording's, whose kernel had other addresses.
-    fn kernel_symbols(&mut self, entry: &Entry) -> Result<(), Error> {
+    fn kernel_symbols(&mut self, tables: &mut Tables<'_>) -> Result<(), Error> {
         let symbols = &mut self.profile.stored_kernel_symbols;
         symbols.clear();
-        entry.each("ksyms", |rows| {
+        tables.each("ksyms", |rows| {
             let ([address, offset], [name]) = (rows.numbers(["address", "function_offset"])?, rows.texts(["name"])?);
             symbols.extend(rows.indices().map(|row| (address.at(row), (name.at(row), offset.at(row)))));
             Ok(())
@@ -300,10 +303,10 @@ impl<'needs> Dictionaries<'needs> {
     }
 
     /// Hosts give one id to different cgroups, so they are matched by path, and keep their ids where they can.
-    fn cgroups(&mut self, entry: &Entry) -> Result<HashMap<u64, u64>, Error> {
+    fn cgroups(&mut self, tables: &mut Tables<'_>) -> Result<HashMap<u64, u64>, Error> {
         let (mut ids, paths) = (HashMap::default(), &mut self.profile.cgroups);
         let is_first = self.recording == 1;
-        entry.each("cgroups", |rows| {
+        tables.each("cgroups", |rows| {
             let ([id], [path]) = (rows.numbers(["id"])?, rows.texts(["path"])?);
             for row in rows.indices() {
                 let unused = paths.last_key_value().map_or(1, |(last, _)| last.wrapping_add(1));

@@ -12,19 +12,23 @@ use perfdig_parser::{Attr, Endian, Event, Events, Header, RecordKind, Statistics
 use rayon::prelude::*;
 
 use super::file::{Rows, TableFile};
-use crate::dataset::Provenance;
-use crate::dataset::layout::{self, RECORDINGS, Selection};
+use crate::dataset::layout::{self, DAMAGED, RECORDINGS, Selection};
+use crate::dataset::{Condition, Extent, Provenance};
 use crate::error::Error;
 use crate::export::tables::CONTAINERS;
 use crate::profile::{EventId, EventTotals, Id};
 use crate::tracepoint::Tracepoint;
 
+/// The remark by which a dataset with no list of damaged recordings tells one.
+const CUT_OFF: &str = "the file is cut off";
+
 /// A row of `recordings`.
 pub(crate) struct Entry {
     pub provenance: Provenance,
     pub(super) folder: PathBuf,
-    host: Option<String>,
-    first_time: u64,
+    /// The user's, with `host`, `recording` and `source`.
+    pub labels: BTreeMap<String, String>,
+    pub(super) times: Option<(u64, u64)>,
     /// All but the events and features.
     layout: Header,
     pub(super) statistics: Statistics,
@@ -65,52 +69,61 @@ impl Entry {
         let Selection { folder, conditions } = selection;
         layout::check_version(folder)?;
         let is_stored = |id: &str| layout::partition(folder, RECORDINGS, id).is_dir();
-        let ids = match conditions.iter().find(|&&(key, id)| key == "recording" && is_stored(id)) {
-            Some(&(_, id)) => vec![id.to_owned()],
-            None => layout::recordings(folder).map_err(|cause| Error::read(folder, cause))?,
+        let named = conditions.iter().filter_map(Condition::recording).find(|id| is_stored(id));
+        let ids = match named {
+            Some(id) => vec![id.to_owned()],
+            None => layout::ids(folder, RECORDINGS).map_err(|cause| Error::read(folder, cause))?,
         };
+        if ids.is_empty() {
+            return Err(Error::read(folder, "the dataset holds no recordings"));
+        }
         let mut entries: Vec<Self> = ids.into_par_iter().map(|id| Self::read(folder, id)).collect::<Result<_, _>>()?;
-        for &(key, value) in conditions {
-            let mut known: Vec<String> = entries.iter().filter_map(|entry| entry.value(key)).map(Into::into).collect();
-            entries.retain(|entry| entry.value(key) == Some(value));
-            if entries.is_empty() {
-                known.sort();
-                known.dedup();
-                known.truncate(10);
-                let others = if known.is_empty() {
-                    "has that label".into()
-                } else {
-                    format!("has {key}={value}, but some have {}", known.join(", "))
-                };
-                return Err(Error::read(folder.join(format!("{key}={value}")), format!("no recording {others}")));
-            }
+        let fault = |fault: String| Error::read(folder, fault);
+        for condition in conditions.iter().filter(|_| named.is_none()) {
+            condition.check_key(entries.iter().map(|entry| &entry.labels)).map_err(fault)?;
         }
-        entries.sort_by_cached_key(|entry| (entry.host.clone(), entry.first_time, entry.provenance.id.clone()));
-        if entries.is_empty() { Err(Error::read(folder, "the dataset holds no recordings")) } else { Ok(entries) }
-    }
-
-    fn value(&self, key: &str) -> Option<&str> {
-        match key {
-            "recording" => Some(&self.provenance.id),
-            "host" => self.host.as_deref(),
-            "source" => Path::new(&self.provenance.source).file_name()?.to_str(),
-            _ => self.provenance.labels.get(key).map(String::as_str),
+        for condition in conditions {
+            condition.check(entries.iter().map(|entry| &entry.labels)).map_err(fault)?;
+            entries.retain(|entry| condition.holds(&entry.labels));
         }
+        let start = |entry: &Self| entry.times.map_or(0, |(first, _)| first);
+        entries
+            .sort_by_cached_key(|entry| (entry.labels.get("host").cloned(), start(entry), entry.provenance.id.clone()));
+        Ok(entries)
     }
 
     pub(in crate::dataset) fn read(folder: &Path, id: String) -> Result<Self, Error> {
         let first = TableFile::open(folder, RECORDINGS, &id)?.rows(|_| true).next();
         let rows = first.ok_or_else(|| Error::read(layout::partition(folder, RECORDINGS, &id), "it has no row"))??;
-        let ([source, host], [first_time]) = (rows.texts(["source", "host"])?, rows.numbers(["first_time"])?);
+        let ([source, host], [first, last]) =
+            (rows.texts(["source", "host"])?, rows.numbers(["first_time", "last_time"])?);
+        let remarks = rows.column("remarks", |array| strings(&array.as_list_opt::<i32>()?.value(0)))?;
+        let is_damaged = layout::partition(folder, DAMAGED, &id).exists()
+            || remarks.iter().any(|remark| remark.starts_with(CUT_OFF));
+        let provenance = Provenance { id, source: source.at(0), labels: rows.column("labels", labels)?, is_damaged };
+        let mut labels = provenance.labels.clone();
+        let own = [("host", host.get(0)), ("recording", Some(&*provenance.id)), ("source", source.get(0))];
+        labels.extend(own.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into()))));
         Ok(Self {
-            provenance: Provenance { id, source: source.at(0), labels: rows.column("labels", labels)? },
+            provenance,
             folder: folder.to_owned(),
-            host: host.get(0).map(str::to_owned),
-            first_time: first_time.at(0),
+            labels,
+            times: first.get(0).zip(last.get(0)),
             layout: layout_of(&rows)?,
             statistics: statistics(&rows)?,
-            remarks: rows.column("remarks", |array| strings(&array.as_list_opt::<i32>()?.value(0)))?,
+            remarks,
         })
+    }
+
+    pub(in crate::dataset) fn extent(&self) -> Extent {
+        Extent {
+            path: layout::member(&self.folder, &self.provenance.id),
+            id: self.provenance.id.clone(),
+            is_damaged: self.provenance.is_damaged,
+            samples: self.statistics.records.get(&RecordKind::SAMPLE).copied().unwrap_or(0),
+            times: self.times,
+            data_size: self.layout.data_section.1,
+        }
     }
 
     pub(super) fn table(&self, name: &str) -> Result<TableFile, Error> {
@@ -118,7 +131,7 @@ impl Entry {
     }
 
     /// Calls `take` with all rows of a table.
-    pub(super) fn each(&self, table: &str, mut take: impl FnMut(&Rows) -> Result<(), Error>) -> Result<(), Error> {
+    fn each(&self, table: &str, mut take: impl FnMut(&Rows) -> Result<(), Error>) -> Result<(), Error> {
         self.table(table)?.rows(|_| true).try_for_each(|rows| take(&rows?))
     }
 

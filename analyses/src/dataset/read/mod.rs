@@ -1,24 +1,32 @@
 //! Reads a dataset as one profile, in which its recordings follow each other.
 
+mod ahead;
 mod dictionaries;
 mod entry;
 mod file;
 mod replay;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 pub(super) use entry::Entry;
 use perfdig_parser::{Header, Progress};
+use rayon::prelude::*;
 
+use self::ahead::Tables;
 use self::dictionaries::Dictionaries;
 use self::entry::SharedHeader;
+use super::Condition;
 use super::layout::Selection;
 use crate::delivery::Delivery;
 use crate::error::Error;
 use crate::input::Source;
 use crate::needs::{Needs, Unnamed};
-use crate::profile::{EventId, EventTotals, Id, Profile};
+use crate::profile::{EventId, EventTotals, Id, Profile, Recording, ThreadId};
+
+/// A header can be large, so only this many are in memory at a time.
+const HEADERS_AT_ONCE: usize = 64;
 
 struct Member {
     entry: Entry,
@@ -34,25 +42,54 @@ struct Stored {
     decodes_all: bool,
 }
 
-pub(crate) fn open(path: &Path) -> Result<Box<dyn Source>, Error> {
-    let selection = Selection::parse(path).ok_or_else(|| Error::read(path, "not a dataset"))?;
-    let (mut shared, mut members) = (None::<SharedHeader>, Vec::new());
-    for entry in Entry::select(&selection)? {
-        let (header, losses) = entry.header()?;
-        let events = match &mut shared {
-            Some(shared) => shared.add(&header),
-            None => (0..losses.len()).map(EventId::from_index).collect(),
-        };
-        shared.get_or_insert_with(|| SharedHeader::new(header));
-        members.push(Member { entry, events, losses });
+/// `None` if there is no dataset at `path`.
+pub(crate) fn open(path: &Path, conditions: &[Condition]) -> Result<Option<Box<dyn Source>>, Error> {
+    let Some(selection) = Selection::with(path, conditions)? else { return Ok(None) };
+    Ok(Some(Box::new(Stored::open(&selection)?)))
+}
+
+/// The profile of the one recording at `path`, with only what the table `recordings` is made from.
+pub(crate) fn outline(path: &Path) -> Result<Profile, Error> {
+    let stored = Stored::open(&Selection::parse(path).ok_or_else(|| Error::read(path, "not a dataset"))?)?;
+    let (mut profile, member) = (Profile::new(stored.header), &stored.members[0]);
+    profile.totals.time_range = member.entry.times;
+    member.add_counts(&mut profile);
+    Ok(profile)
+}
+
+impl Stored {
+    fn open(selection: &Selection<'_>) -> Result<Self, Error> {
+        let mut entries = Entry::select(selection)?.into_iter();
+        let (mut shared, mut members) = (None::<SharedHeader>, Vec::new());
+        while entries.len() > 0 {
+            let some: Vec<Entry> = entries.by_ref().take(HEADERS_AT_ONCE).collect();
+            let headers: Vec<_> = some.par_iter().map(Entry::header).collect();
+            for (entry, header) in some.into_iter().zip(headers) {
+                let (header, losses) = header?;
+                let events = match &mut shared {
+                    Some(shared) => shared.add(&header),
+                    None => (0..losses.len()).map(EventId::from_index).collect(),
+                };
+                shared.get_or_insert_with(|| SharedHeader::new(header));
+                members.push(Member { entry, events, losses });
+            }
+        }
+        let shared = shared.expect("a selection is never empty");
+        Ok(Self { decodes_all: shared.decodes_all, header: Arc::new(shared.finish()), members })
     }
-    let shared = shared.expect("a selection is never empty");
-    Ok(Box::new(Stored { decodes_all: shared.decodes_all, header: Arc::new(shared.finish()), members }))
 }
 
 impl Source for Stored {
     fn header(&self) -> &Arc<Header> {
         &self.header
+    }
+
+    fn label_keys(&self) -> BTreeSet<&str> {
+        self.members.iter().flat_map(|member| member.entry.labels.keys()).map(String::as_str).collect()
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        self.members[0].entry.labels.get(key).map(String::as_str)
     }
 
     fn stream(self: Box<Self>, needs: &Needs, unnamed: Unnamed, delivery: &mut Delivery<'_>) -> Result<Profile, Error> {
@@ -64,16 +101,29 @@ impl Source for Stored {
         }
         let mut dictionaries = Dictionaries::new(Profile::new(self.header), needs, unnamed);
         let mut progress = Progress::default();
-        for member in &self.members {
-            let ids = dictionaries.add(&member.entry, member.events.clone())?;
+        let mut add = |member: &Member, mut tables: Tables<'_>| {
+            let first_thread = ThreadId::from_index(dictionaries.profile.threads.len());
+            dictionaries.profile.recordings.push(Recording { first_thread, labels: member.entry.labels.clone() });
+            let ids = dictionaries.add(&mut tables, member.events.clone())?;
             let profile = &mut dictionaries.profile;
-            replay::replay(&member.entry, &ids, needs, |batches| delivery.deliver(profile, batches, progress))?;
-            progress.done += member.entry.table("samples")?.size();
+            replay::replay(&mut tables, &ids, needs, |batches| delivery.deliver(profile, batches, progress))?;
+            progress.done += tables.bytes_read();
             member.add_counts(profile);
+            Ok::<_, Error>(())
+        };
+        // Recordings join the profile one by one, while the other threads decode those that come next.
+        let mut ready: Vec<(&Member, Tables<'_>)> = Vec::new();
+        for next in self.members.chunks(rayon::current_num_threads()).chain([&[][..]]) {
+            let add_ready =
+                || std::mem::take(&mut ready).into_iter().try_for_each(|(member, tables)| add(member, tables));
+            let decode = || next.par_iter().map(|member| (member, Tables::decode(&member.entry, needs))).collect();
+            let (added, decoded) = rayon::join(add_ready, decode);
+            added?;
+            ready = decoded;
         }
         let mut profile = dictionaries.profile;
         if self.members.len() > 1 {
-            let advice = "DIR/KEY=VALUE picks by label, host or recording";
+            let advice = "--where KEY=VALUE picks by label, host or recording";
             profile.remarks.push(format!("{} recordings are taken together; {advice}", self.members.len()));
         }
         Ok(profile)

@@ -8,8 +8,8 @@ use perfdig_parser::RecordKind;
 use perfdig_parser::sample::BranchFlags;
 use rayon::prelude::*;
 
+use super::ahead::Tables;
 use super::dictionaries::Ids;
-use super::entry::Entry;
 use super::file::Rows;
 use crate::error::Error;
 use crate::export::tables::MODES;
@@ -59,32 +59,33 @@ impl<'file, T> Queue<'file, T> {
     }
 }
 
+/// Whether a column of `samples` is read.
+pub(super) fn is_sample_column(needs: &Needs, name: &str) -> bool {
+    ALWAYS.contains(&name)
+        || (needs.details && DETAILS.contains(&name))
+        || (needs.payloads && name == "payload")
+        || (needs.registers && REGISTERS.contains(&name))
+}
+
 /// Hands `deliver` the batches in order, a row group at a time.
 pub(super) fn replay(
-    entry: &Entry,
+    tables: &mut Tables<'_>,
     ids: &Ids,
     needs: &Needs,
     mut deliver: impl FnMut(&mut [Batch]) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let open_if = |is_needed: bool, table| is_needed.then(|| entry.table(table)).transpose();
-    let (branches, records) = (open_if(needs.branches, "branches")?, open_if(!needs.side.is_empty(), "records")?);
+    let (branches, records) =
+        (tables.file("branches", needs.branches)?, tables.file("records", !needs.side.is_empty())?);
     let branches = branches.iter().flat_map(|file| file.rows(|_| true));
     let mut branches = Queue::new(branches.map(|rows| read_branches(&rows?, ids)));
     let records = records.iter().flat_map(|file| file.rows(|_| true));
     let mut records = Queue::new(records.map(|rows| read_records(&rows?, ids, &needs.side)));
-    let is_wanted = |name: &str| {
-        ALWAYS.contains(&name)
-            || (needs.details && DETAILS.contains(&name))
-            || (needs.payloads && name == "payload")
-            || (needs.registers && REGISTERS.contains(&name))
-    };
-    let (samples, mut first) = (entry.table("samples")?, 0);
-    for rows in samples.rows(is_wanted) {
-        let rows = rows?;
+    let mut first = 0;
+    tables.each("samples", |rows| {
         rows.check_ids_from(first as usize)?;
         let starts = rows.indices().into_par_iter().step_by(BATCH_SAMPLES);
         let batches =
-            starts.map(|start| read_batch(&rows, start..rows.indices().end.min(start + BATCH_SAMPLES), ids, needs));
+            starts.map(|start| read_batch(rows, start..rows.indices().end.min(start + BATCH_SAMPLES), ids, needs));
         let mut batches: Vec<Batch> = batches.collect::<Result<_, _>>()?;
         for batch in &mut batches {
             let end = first + batch.samples.len() as u64;
@@ -97,8 +98,8 @@ pub(super) fn replay(
             }
             first = end;
         }
-        deliver(&mut batches)?;
-    }
+        deliver(&mut batches)
+    })?;
     let last = std::iter::from_fn(|| records.next_before(u64::MAX).transpose()).map(|next| Ok(next?.1));
     deliver(&mut [Batch { side: last.collect::<Result<_, Error>>()?, ..Batch::default() }])
 }

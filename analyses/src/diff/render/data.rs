@@ -27,7 +27,7 @@ fn judged(estimate: &Estimate) -> Value {
     merge([measured(estimate), json!({ "own_change": estimate.own, "own_interval": estimate.own_interval })])
 }
 
-fn merge<const N: usize>(objects: [Value; N]) -> Value {
+pub fn merge<const N: usize>(objects: [Value; N]) -> Value {
     let fields = |object| if let Value::Object(fields) = object { fields } else { Default::default() };
     Value::Object(objects.into_iter().flat_map(fields).collect())
 }
@@ -46,9 +46,13 @@ fn row(comparison: &Comparison, row: &Row) -> Value {
 }
 
 pub fn write_json(comparison: &Comparison, fail_above: Option<f64>, out: &mut impl Write) -> io::Result<()> {
+    table::write_json(&document(comparison, fail_above), out)
+}
+
+pub fn document(comparison: &Comparison, fail_above: Option<f64>) -> Value {
     let shared = &comparison.shared;
     let gate = |percent| json!({ "percent": percent, "failed": comparison.regression_above(percent).is_some() });
-    let document = json!({
+    json!({
         "headline": comparison.headline(),
         "event": comparison.event,
         "unit": comparison.unit.name(),
@@ -60,8 +64,7 @@ pub fn write_json(comparison: &Comparison, fail_above: Option<f64>, out: &mut im
         "shared": { "ratio": shared.ratio, "interval": shared.interval, "verdict": shared.verdict.name() },
         "notes": comparison.notes,
         "rows": comparison.rows.iter().map(|each| row(comparison, each)).collect::<Vec<_>>(),
-    });
-    table::write_json(&document, out)
+    })
 }
 
 const NAMES: [&str; 6] = ["event", "unit", "comm", "dso", "symbol", "srcline"];
@@ -74,16 +77,24 @@ fn figures(estimate: &Estimate) -> Vec<Value> {
 }
 
 pub fn write_csv(comparison: &Comparison, out: &mut impl Write) -> io::Result<()> {
+    table::write_csv(&columns(), rows(comparison), out)
+}
+
+pub fn columns() -> Vec<String> {
     let plain = NAMES.into_iter().chain(FIGURES).map(str::to_owned);
     let children = FIGURES.into_iter().chain(["estimated"]).map(|name| format!("children_{name}"));
-    let columns: Vec<String> = plain.chain(children).collect();
-    let cells = |row: &Row| {
+    plain.chain(children).collect()
+}
+
+pub fn rows(comparison: &Comparison) -> impl Iterator<Item = Vec<Value>> {
+    let width = columns().len();
+    let cells = move |row: &Row| {
         let mut cells = vec![json!(comparison.event), json!(comparison.unit.name())];
         cells.extend([&row.comm, &row.dso, &row.symbol, &row.srcline].map(|name| json!(name)));
         cells.extend([Some(&row.self_cost), row.children.as_ref()].into_iter().flatten().flat_map(figures));
         cells.extend(row.children.map(|_| json!(comparison.is_children_estimated)));
-        cells.resize(columns.len(), Value::Null);
+        cells.resize(width, Value::Null);
         cells
     };
-    table::write_csv(&columns, comparison.rows.iter().map(cells), out)
+    comparison.rows.iter().map(cells)
 }

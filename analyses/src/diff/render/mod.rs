@@ -1,6 +1,7 @@
 //! Writes a comparison for a terminal, a pull request or a program.
 
 mod data;
+mod groups;
 mod prose;
 mod wording;
 

@@ -116,7 +116,7 @@ pub fn write_text(comparison: &Comparison, presentation: &Presentation, out: &mu
 }
 
 /// A code span, in which Markdown and HTML mean nothing. Its fence is longer than any run of backticks inside.
-fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let (fence, space) = ("`".repeat(longest + 1), if longest > 0 || text.is_empty() { " " } else { "" });
     format!("{fence}{space}{}{space}{fence}", printable(text))

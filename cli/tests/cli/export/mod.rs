@@ -3,6 +3,7 @@
 mod chrome;
 mod dataset;
 mod failures;
+mod fleet;
 mod folded;
 mod pprof;
 mod tables;

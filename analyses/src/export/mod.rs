@@ -18,7 +18,7 @@ pub(crate) mod numbering;
 pub(crate) mod parquet_file;
 pub(crate) mod paths;
 mod pprof;
-mod sample_table;
+pub(crate) mod sample_table;
 pub(crate) mod sink;
 pub(crate) mod sorted_paths;
 mod speedscope;

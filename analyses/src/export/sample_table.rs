@@ -85,8 +85,13 @@ pub(super) fn write_arrow(input: Input, needs: Needs, out: impl Write) -> Result
         }
         writer.finish()
     };
-    write().map_err(|error| match error {
+    write().map_err(arrow_failure)
+}
+
+/// Keeps the kind of a failure to write, since a closed pipe must stay one.
+pub(crate) fn arrow_failure(error: ArrowError) -> Error {
+    match error {
         ArrowError::IoError(_, cause) => Error::Write(cause),
         other => Error::Write(io::Error::other(other)),
-    })
+    }
 }

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use polars::prelude::{AnyValue, DataFrame};
+use arrow_ipc::writer::FileWriter;
+use polars::prelude::{AnyValue, Categories, Column, DataFrame, DataType, PolarsResult};
 use serde::ser::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -11,6 +12,7 @@ use super::integers::is_address;
 use super::refusal;
 use crate::error::Error;
 use crate::export::parquet_file::ParquetFile;
+use crate::export::sample_table::arrow_failure;
 use crate::table::{Format, Table, write_csv, write_json};
 
 const ROW_GROUP_ROWS: usize = 64 << 10;
@@ -50,7 +52,7 @@ impl Answer {
 
     /// Made one at a time, since a row of values takes far more room than its share of the columns.
     fn rows(&self) -> impl Iterator<Item = Vec<Value>> + '_ {
-        let cell = |row: usize| move |column: &polars::prelude::Column| column.get(row).map_or(Value::Null, to_json);
+        let cell = |row: usize| move |column: &Column| column.get(row).map_or(Value::Null, to_json);
         (0..self.0.height()).map(move |row| self.0.columns().iter().map(cell(row)).collect())
     }
 
@@ -81,6 +83,18 @@ impl Answer {
             file.write(&batches, Clone::clone)?;
         }
         Ok(file.finish()?)
+    }
+
+    /// Writes it as an Arrow IPC file. Text in lists is dictionary-encoded, since stacks repeat few names very often.
+    pub fn write_arrow(&self, out: impl Write) -> Result<(), Error> {
+        let list_of = |kind| DataType::List(Box::new(kind));
+        let (spelled, keyed) = (list_of(DataType::String), list_of(DataType::from_categories(Categories::global())));
+        let encode = |column: &Column| column.cast(if *column.dtype() == spelled { &keyed } else { column.dtype() });
+        let columns = self.0.columns().iter().map(encode).collect::<PolarsResult<_>>();
+        let batch = columns.and_then(|columns| from_polars(&DataFrame::new(self.0.height(), columns)?));
+        let batch = batch.map_err(refusal)?;
+        let mut writer = FileWriter::try_new(out, batch.schema_ref()).map_err(arrow_failure)?;
+        writer.write(&batch).and_then(|()| writer.finish()).map_err(arrow_failure)
     }
 }
 

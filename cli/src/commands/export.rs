@@ -14,7 +14,6 @@ use perfdig_analyses::{Error, query, table};
 
 use self::dataset::DatasetArgs;
 use self::sources::Sources;
-use crate::args::FormatArgs;
 use crate::console;
 use crate::output::{self, Access};
 
@@ -30,7 +29,7 @@ pub enum Command {
     /// Run SQL over the samples and the other tables
     #[command(after_help = "Examples:
   perfdig query --schema
-  perfdig query 'SELECT symbol, SUM(period) AS cost FROM samples GROUP BY symbol ORDER BY cost DESC LIMIT 10'")]
+  perfdig query 'SELECT symbol, SUM(period) FROM samples GROUP BY symbol ORDER BY 2 DESC LIMIT 10'")]
     Query(QueryArgs),
 }
 
@@ -42,6 +41,8 @@ impl Command {
         }
     }
 }
+
+const NOT_TEXT: &str = "this format is not text; redirect the output, or name a file with -o";
 
 fn usage(message: impl Into<String>) -> anyhow::Error {
     Error::Usage(message.into()).into()
@@ -143,7 +144,7 @@ impl ExportArgs {
             return Err(usage("Parquet and Arrow files are not wrapped in gzip; drop the .gz"));
         }
         if (is_table || format == Format::Pprof) && self.output == Path::new("-") && io::stdout().is_terminal() {
-            return Err(usage("this format is not text; redirect the output, or name a file with -o"));
+            return Err(usage(NOT_TEXT));
         }
         let mut inputs = self.sources.paths();
         if format == Format::Chrome && self.sources.filter.members(inputs[0])?.len() > 1 {
@@ -165,13 +166,37 @@ pub struct QueryArgs {
     /// List the tables and their columns
     #[arg(long, conflicts_with = "sql")]
     schema: bool,
-    /// Write to this file: as Parquet, CSV or JSON if its name ends in .parquet, .csv or .json
+    /// Write to this file; a name that ends in .csv, .json, .parquet or .arrow tells the format
     #[arg(short, long, value_name = "OUT", default_value = "-")]
     output: PathBuf,
-    #[command(flatten)]
-    format: FormatArgs,
+    /// The form of the output [default: text]
+    #[arg(long, value_enum)]
+    format: Option<AnswerForm>,
     #[command(flatten)]
     sources: Sources,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum AnswerForm {
+    Text,
+    Csv,
+    Json,
+    Parquet,
+    Arrow,
+}
+
+impl AnswerForm {
+    fn is_binary(self) -> bool {
+        matches!(self, Self::Parquet | Self::Arrow)
+    }
+
+    fn as_text(self) -> table::Format {
+        match self {
+            Self::Csv => table::Format::Csv,
+            Self::Json => table::Format::Json,
+            _ => table::Format::Text,
+        }
+    }
 }
 
 /// [`query::run`] turns them into errors, which are told in the usual way.
@@ -185,30 +210,47 @@ fn silence_polars_panics() {
 }
 
 impl QueryArgs {
-    fn run(self) -> Result<()> {
-        let extension = self.output.extension().and_then(|extension| extension.to_str());
-        if let Some(other @ ("gz" | "zst" | "xz" | "bz2" | "zip" | "arrow" | "feather" | "xlsx")) = extension {
-            return Err(usage(format!("an answer is not written as .{other}; name a .csv, .json or .parquet file")));
-        }
-        let is_parquet = extension == Some("parquet");
-        let format = match extension.filter(|_| !self.format.is_given()) {
-            Some("csv") => table::Format::Csv,
-            Some("json") => table::Format::Json,
-            _ => self.format.format(),
+    fn form(&self) -> Result<AnswerForm> {
+        let by_name = match self.output.extension().and_then(|extension| extension.to_str()) {
+            Some(other @ ("gz" | "zst" | "xz" | "bz2" | "zip" | "xlsx")) => {
+                let endings = ".csv, .json, .parquet or .arrow";
+                return Err(usage(format!("an answer is not written as .{other}; name a {endings} file")));
+            }
+            Some("csv") => AnswerForm::Csv,
+            Some("json") => AnswerForm::Json,
+            Some("parquet") => AnswerForm::Parquet,
+            Some("arrow" | "feather") => AnswerForm::Arrow,
+            _ => AnswerForm::Text,
         };
-        if is_parquet && (self.schema || self.format.is_given()) {
-            return Err(usage("a .parquet output goes with neither --schema nor --format"));
+        let form = self.format.unwrap_or(by_name);
+        if by_name.is_binary() && form != by_name {
+            return Err(usage(format!("--format does not fit the name {}", self.output.display())));
         }
+        if form.is_binary() && self.schema {
+            return Err(usage("--schema is written as text, CSV or JSON"));
+        }
+        if form.is_binary() && self.output == Path::new("-") && io::stdout().is_terminal() {
+            return Err(usage(NOT_TEXT));
+        }
+        Ok(form)
+    }
+
+    fn run(self) -> Result<()> {
+        let form = self.form()?;
         silence_polars_panics();
         let members = self.sources.members()?;
         let open = |path: &Path| members.open(path);
         output::to_file(&self.output, &self.sources.paths(), Access::Usual, |out| {
             let Some(sql) = &self.sql else {
-                return Ok(query::schema(&members.paths, &open)?.write(format, out).map_err(Error::Write)?);
+                return Ok(query::schema(&members.paths, &open)?.write(form.as_text(), out).map_err(Error::Write)?);
             };
             let answer = query::run(sql, &members.paths, &open, !self.sources.no_inline)?;
             members.print_notes();
-            Ok(if is_parquet { answer.write_parquet(out) } else { answer.write(format, out).map_err(Error::Write) }?)
+            Ok(match form {
+                AnswerForm::Parquet => answer.write_parquet(out),
+                AnswerForm::Arrow => answer.write_arrow(out),
+                _ => answer.write(form.as_text(), out).map_err(Error::Write),
+            }?)
         })
     }
 }

@@ -66,18 +66,23 @@ fn the_ten_documented_queries_give_the_right_answers() {
 }
 
 #[test]
-fn answers_come_as_text_csv_json_or_parquet() {
+fn answers_come_as_text_csv_json_parquet_or_arrow() {
     let (sandbox, sql) = (small(), "SELECT comm, ip, stack, line FROM samples WHERE tid = 8");
     let text = "comm       ip      stack            line\n=pool\\x1b  0x1110  [\"work\",\"main\"]\n";
     assert_eq!(sandbox.stdout(&["query", sql]), text);
-    for name in ["a.csv", "a.json", "a.parquet"] {
+    for name in ["a.csv", "a.json", "a.parquet", "a.arrow"] {
         sandbox.stdout(&["query", sql, "-o", name]);
     }
     let read = |name| std::fs::read_to_string(sandbox.path(name)).unwrap();
     assert_eq!(read("a.csv"), "comm,ip,stack,line\n'=pool\\x1b,4368,\"[\"\"work\"\",\"\"main\"\"]\",\n");
     let expected = json!([{ "comm": "=pool\u{1b}", "ip": 0x1110, "stack": ["work", "main"], "line": null }]);
     assert_eq!(serde_json::from_str::<Value>(&read("a.json")).unwrap()["rows"], expected);
-    assert_eq!(python(&sandbox, &["rows", "a.parquet"]), expected);
+    for form in ["parquet", "arrow"] {
+        let name = format!("a.{form}");
+        assert_eq!(python(&sandbox, &["rows", &name]), expected);
+        let printed = sandbox.command(&["query", sql, "--format", form]).output().unwrap().stdout;
+        assert_eq!(printed, std::fs::read(sandbox.path(name)).unwrap());
+    }
 }
 
 #[test]
@@ -188,7 +193,12 @@ fn a_recording_that_is_named_twice_counts_once() {
 #[test]
 fn an_output_named_for_another_format_is_refused() {
     let sandbox = small();
-    for line in ["query --schema -o q.csv.gz", "flamegraph -o t.png"] {
+    for line in [
+        "query --schema -o q.csv.gz",
+        "query --schema -o q.arrow",
+        "query x --format csv -o q.parquet",
+        "flamegraph -o t.png",
+    ] {
         let args = words(line);
         assert_eq!(sandbox.run(&args).status, Some(2), "{line}");
         assert!(!sandbox.path(args[args.len() - 1]).exists());

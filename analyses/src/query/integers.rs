@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use polars::prelude::{Column, DataFrame, DataType, PolarsResult};
-use regex::{Captures, Match, Regex};
+use regex::{Match, Regex};
 
 /// The functions that give an unsigned number of 32 bits.
 const COUNTING: [&str; 10] = [
@@ -43,23 +43,41 @@ pub(super) fn widen_columns(table: &DataFrame) -> PolarsResult<DataFrame> {
 
 /// `sql` with hexadecimal numbers in decimal. Polars takes them for bytes, and reads no number of 2⁶³ or more.
 pub(super) fn spell_out_literals(sql: &str) -> String {
-    let spell = |found: &Captures<'_>| {
-        let token = found.get_match();
-        let digits = token.as_str().strip_prefix("0x").or(token.as_str().strip_prefix("0X"));
-        let is_part_of_float = sql[..token.start()].ends_with('.') || sql[token.end()..].starts_with('.');
-        match digits.map_or_else(|| token.as_str().parse(), |digits| u64::from_str_radix(digits, 16)) {
-            Ok(number) if number > i64::MAX as u64 && !is_part_of_float => format!("CAST('{number}' AS UBIGINT)"),
-            Ok(number) if digits.is_some() => number.to_string(),
-            _ => token.as_str().to_owned(),
-        }
+    let tokens = tokens(sql);
+    let number = |at: usize| {
+        let (token, word) = (&tokens[at], tokens[at].as_str().to_ascii_lowercase());
+        let is_whole = !sql[..token.start()].ends_with('.') && !sql[token.end()..].starts_with('.');
+        let number = word.strip_prefix("0x").map_or_else(|| word.parse(), |digits| u64::from_str_radix(digits, 16));
+        number.ok().filter(|_| is_whole)
     };
-    TOKEN.replace_all(sql, spell).into_owned()
+    let is_large = |at: usize| number(at).is_some_and(|number| number > i64::MAX as u64);
+    let mut is_unsigned: Vec<bool> = (0..tokens.len()).map(is_large).collect();
+    // The numbers of one list must all be written alike.
+    for at in (0..tokens.len()).filter(|&at| is_word(&tokens, at, "in") && !is_word(&tokens, at + 2, "select")) {
+        let list = &mut is_unsigned[at..closing(&tokens, at + 1).unwrap_or(at)];
+        let has_large = list.contains(&true);
+        list.fill(has_large);
+    }
+    let mut spelled = sql.to_owned();
+    for (at, number) in (0..tokens.len()).rev().filter_map(|at| Some((at, number(at)?))) {
+        if is_unsigned[at] {
+            spelled.replace_range(tokens[at].range(), &format!("CAST('{number}' AS UBIGINT)"));
+        } else if tokens[at].as_str().contains(['x', 'X']) {
+            spelled.replace_range(tokens[at].range(), &number.to_string());
+        }
+    }
+    spelled
+}
+
+/// All but the comments.
+fn tokens(sql: &str) -> Vec<Match<'_>> {
+    let is_code = |token: &Match<'_>| !token.as_str().starts_with("--") && !token.as_str().starts_with("/*");
+    TOKEN.find_iter(sql).filter(is_code).collect()
 }
 
 /// `sql` with a cast to BIGINT after each call that counts.
 pub(super) fn widen_counts(sql: &str) -> String {
-    let is_code = |token: &Match<'_>| !token.as_str().starts_with("--") && !token.as_str().starts_with("/*");
-    let tokens: Vec<Match<'_>> = TOKEN.find_iter(sql).filter(is_code).collect();
+    let tokens = tokens(sql);
     let counting = (0..tokens.len()).filter(|&at| COUNTING.iter().any(|name| is_word(&tokens, at, name)));
     let mut ends: Vec<usize> = counting.filter_map(|at| end_of_call(&tokens, at)).collect();
     ends.sort_unstable();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::{HashMap, HashSet};
 use tempfile::TempDir;
@@ -179,26 +179,29 @@ impl Dataset {
                 self.move_in(staged, tables, new).inspect_err(|_| drop(self.remove(&new.id)))?;
                 return Ok(Added::New);
             }
+            let unseen: Vec<Extent> = unseen.iter().filter_map(|id| self.remembered(id)).collect();
             // Comparing reads samples on the pool, where this thread may pick up work that wants the lock.
             drop(lock);
-            for old in unseen.iter().filter_map(|id| self.remembered(id)) {
-                // Another writer may have replaced it meanwhile, and its successor is met in the next round.
+            for old in unseen {
                 match new.is_same_recording(&old, open) {
                     Ok(true) if is_as_complete(&old) => return Ok(Added::Already),
                     Ok(true) => lesser.push(old.id),
-                    Err(error) if self.stored(&old.id).is_some() => return Err(error),
-                    _ => {}
+                    Ok(false) => {}
+                    Err(error) if self.stored(&old.id).as_ref() == Some(&old) => return Err(error),
+                    // Another writer is replacing it. The next round meets what it has become.
+                    Err(_) => _ = (seen.remove(&old.id), self.extents().remove(&old.id)),
                 }
             }
         }
     }
 
+    fn extents(&self) -> MutexGuard<'_, HashMap<String, Extent>> {
+        self.extents.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn remembered(&self, recording: &str) -> Option<Extent> {
-        let extents = || self.extents.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = extents().get(recording).cloned();
-        known.or_else(|| {
-            self.stored(recording).inspect(|extent| drop(extents().insert(recording.into(), extent.clone())))
-        })
+        let known = self.extents().get(recording).cloned();
+        known.or_else(|| self.stored(recording).inspect(|new| _ = self.extents().insert(recording.into(), new.clone())))
     }
 
     /// Removes all that there is of a recording, which may be just what a commit that was cut short has left.

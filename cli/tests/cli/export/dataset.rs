@@ -151,16 +151,10 @@ fn recordings_add_up_and_labels_pick_among_them() {
 }
 
 #[test]
-fn the_documented_queries_find_the_reports_totals_in_duckdb_polars_and_spark() {
-    let (sandbox, queries) = (fleet(), documented_queries("dataset.md"));
-    let [first, second] = reported_by_demos(&sandbox);
-    let event = first.keys().next().unwrap().0.clone();
-    let versions = python(&sandbox, &["duckdb", "fleet", &queries[1]]);
-    for (column, expected) in [(1, first), (2, second)] {
-        let rows = versions.as_array().unwrap().iter().map(|row| json!([event, row[0], row[column]]));
-        assert_eq!(sum_json(rows.collect()), expected);
-    }
+fn the_documented_query_finds_the_reports_totals_in_duckdb_polars_and_spark() {
+    let (sandbox, queries) = (fleet(), documented_queries("fleet.md"));
     let expected = reported(&sandbox, "fleet");
+    let event = expected.keys().next().unwrap().0.clone();
     for reader in ["duckdb", "polars"] {
         assert_eq!(sum_json(python(&sandbox, &[reader, "fleet", &queries[0]])), expected, "{reader}");
     }

@@ -209,7 +209,7 @@ fn rank(estimates: &[Estimate], children: Option<&[Estimate]>) -> Vec<usize> {
     let is_sampled = |&row: &usize| children.unwrap_or(estimates)[row].samples != [0; 2];
     let mut order: Vec<usize> = (0..estimates.len()).filter(is_sampled).collect();
     let weight = |row: usize| match &estimates[row] {
-        estimate if estimate.verdict.is_change() => (true, estimate.own.abs()),
+        estimate if estimate.verdict.is_change() => (true, estimate.established()),
         estimate => (false, estimate.change().abs()),
     };
     order.sort_by(|&left, &right| {

@@ -69,9 +69,18 @@ pub struct Estimate {
     pub samples: [u64; 2],
     /// About `own`, with false discoveries controlled across rows.
     pub verdict: Verdict,
+    /// Whether the cost differs between the runs of one side by far more than that of other rows does.
+    pub is_erratic: bool,
 }
 
 impl Estimate {
+    /// The size of the own change, by which findings are ranked. An erratic cost may have sat at one level for all of
+    /// a side's runs, so it counts only with the end of its interval that is nearest to no change.
+    pub fn established(&self) -> f64 {
+        let [low, high] = self.own_interval;
+        if self.is_erratic { low.max(-high).max(0.0) } else { self.own.abs() }
+    }
+
     /// The change as measured.
     pub fn change(&self) -> f64 {
         self.after - self.before
@@ -186,7 +195,7 @@ pub struct Comparison {
     pub total: Estimate,
     /// What all rows share.
     pub shared: Shared,
-    /// Rows whose Self changed, by the size of their own change; then the others, by the size of their change.
+    /// Rows whose Self changed, by [`Estimate::established`]; then the others, by the size of their change.
     pub rows: Vec<Row>,
     /// Whether both sides have stacks, and they were read.
     pub has_stacks: bool,

@@ -24,7 +24,8 @@ fn measured(estimate: &Estimate) -> Value {
 }
 
 fn judged(estimate: &Estimate) -> Value {
-    merge([measured(estimate), json!({ "own_change": estimate.own, "own_interval": estimate.own_interval })])
+    let Estimate { own, own_interval, is_erratic, .. } = estimate;
+    merge([measured(estimate), json!({ "own_change": own, "own_interval": own_interval, "erratic": is_erratic })])
 }
 
 pub fn merge<const N: usize>(objects: [Value; N]) -> Value {

@@ -72,9 +72,10 @@ fn lines(columns: &[Column]) -> impl Iterator<Item = Vec<&str>> {
     headings.into_iter().chain((0..columns.first().map_or(0, |column| column.cells.len())).map(row))
 }
 
-fn rest(comparison: &Comparison, presentation: &Presentation, quote: Quote) -> Option<String> {
-    wording::rest(comparison, comparison.changes().len().saturating_sub(LISTED), quote)
-        .filter(|_| !presentation.all_rows)
+/// The sentences under the table.
+fn remarks(comparison: &Comparison, presentation: &Presentation, quote: Quote) -> impl Iterator<Item = String> {
+    let rest = wording::rest(comparison, comparison.changes().len().saturating_sub(LISTED), quote);
+    rest.filter(|_| !presentation.all_rows).into_iter().chain(wording::caution(comparison, quote))
 }
 
 fn paths(comparison: &Comparison, quote: Quote) -> Vec<(&'static str, String)> {
@@ -104,9 +105,7 @@ pub fn write_text(comparison: &Comparison, presentation: &Presentation, out: &mu
         };
         writeln!(out, "{}", line.into_iter().enumerate().map(pad).collect::<Vec<_>>().join("  ").trim_end())?;
     }
-    if let Some(rest) = rest(comparison, presentation, quote) {
-        writeln!(out, "{rest}")?;
-    }
+    remarks(comparison, presentation, quote).try_for_each(|remark| writeln!(out, "{remark}"))?;
     let paths = paths(comparison, quote);
     if !paths.is_empty() {
         writeln!(out, "\n{PATHS_TITLE}:")?;
@@ -140,9 +139,7 @@ pub fn write_markdown(comparison: &Comparison, presentation: &Presentation, out:
             writeln!(out, "| {} |", line.join(" | "))?;
         }
     }
-    if let Some(rest) = rest(comparison, presentation, code) {
-        writeln!(out, "\n{rest}")?;
-    }
+    remarks(comparison, presentation, code).try_for_each(|remark| writeln!(out, "\n{remark}"))?;
     let paths = paths(comparison, code);
     if !paths.is_empty() {
         writeln!(out, "\n**{PATHS_TITLE}**\n")?;

@@ -109,6 +109,21 @@ pub fn rest(comparison: &Comparison, unlisted_changes: usize, quote: Quote) -> O
     (!parts.is_empty()).then(|| parts.join("; ") + ". --all lists them.")
 }
 
+/// What the reader should know before acting on the changes that are listed.
+pub fn caution(comparison: &Comparison, quote: Quote) -> Option<String> {
+    let (changes, noun) = (comparison.changes(), noun(comparison));
+    if comparison.runs == [1, 1] && !changes.is_empty() {
+        return Some(format!("One run a side cannot show how much a {noun} varies between runs; five a side can."));
+    }
+    let mut erratic = changes.iter().filter(|row| row.self_cost.is_erratic);
+    let first = quote(&erratic.next()?.label());
+    let others = match erratic.count() as u64 {
+        0 => String::new(),
+        count => format!(" and {}", count_of(count, &format!("other {noun}"))),
+    };
+    Some(format!("Erratic between runs, and so ranked by the least change that the interval allows: {first}{others}."))
+}
+
 /// `main > load > parse (90% of its change)`.
 pub fn path(comparison: &Comparison, path: &CallPath, quote: Quote) -> String {
     // Stacks often end in junk or in start-up code with no name, which says nothing.

@@ -145,6 +145,7 @@ impl Design {
             own_interval: interval,
             samples,
             verdict: Verdict::of_interval(interval),
+            is_erratic: false,
         }
     }
 

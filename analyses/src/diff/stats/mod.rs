@@ -47,6 +47,7 @@ struct Test {
     /// What the row should weigh in the reference.
     weight: f64,
     is_outlying: bool,
+    is_erratic: bool,
 }
 
 impl Model {
@@ -129,6 +130,7 @@ impl Model {
             own_margin: noise.margin() * contrast.cost_per_log,
             weight: contrast.weight_given(noise.variance()),
             is_outlying: self.variation.is_outlying(&contrast),
+            is_erratic: noise.is_erratic(),
         }
     }
 
@@ -147,7 +149,7 @@ impl Model {
                 _ => Verdict::of_interval([test.own; 2]),
             };
             let own_interval = [test.own - test.own_margin, test.own + test.own_margin];
-            Estimate { own: test.own, own_interval, verdict, ..plain }
+            Estimate { own: test.own, own_interval, verdict, is_erratic: test.is_erratic, ..plain }
         };
         rows.par_iter().zip(tests).map(estimate).collect()
     }

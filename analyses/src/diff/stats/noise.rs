@@ -30,6 +30,15 @@ const STRAY_FREEDOM: f64 = 6.0;
 const ERRATIC_SHARE: f64 = 0.05;
 const ERRATIC_FACTOR: f64 = 4.0;
 const ERRATIC_FREEDOM: f64 = 2.0;
+/// Such reasons come in spells: a neighbour takes the cache, or a branch predictor settles in a bad state. This many
+/// runs in a row then tell no more than one.
+const RUNS_IN_A_SPELL: f64 = 4.0;
+/// A few runs of a steady row can show this many times its variance.
+const BY_CHANCE: f64 = 1.5;
+/// With one run a side, nothing shows which rows are erratic. Any may be, by the lesser of these two standard
+/// deviations: of its own cost, and of the total.
+const UNSEEN_STRAY: f64 = 0.5;
+const UNSEEN_SHIFT: f64 = 0.015;
 /// A row this many standard deviations out has changed, and says nothing about the scatter of the others.
 const CLEARLY_CHANGED: f64 = 4.0;
 /// The fewest rows that can show what is usual.
@@ -74,6 +83,16 @@ impl Spread {
         Self { variance: (self.variance * self.freedom + seen.variance * seen.freedom) / freedom, freedom }
     }
 
+    /// As [`Self::pooled_with`], for the spread of an erratic row. What other rows show never narrows what its own
+    /// runs do, and the part of that which is clearly beyond `steady` comes in spells.
+    fn in_spells(self, seen: Self, steady: Self, compression: f64) -> Self {
+        let clear_part = (1.0 - BY_CHANCE * steady.variance / seen.variance).max(0.0);
+        // Spells do not explain a change of ten times or more, which is where compression sets in.
+        let runs = 1.0 + (RUNS_IN_A_SPELL - 1.0) * clear_part * compression.powi(2);
+        let variance = runs * self.pooled_with(seen).variance.max(seen.variance);
+        Self { variance, freedom: self.freedom + seen.freedom / runs }
+    }
+
     /// The F-distribution's density for `seen`, but for a factor that depends on `seen` alone.
     fn log_likelihood(self, seen: Self) -> f64 {
         let ratio = seen.variance * seen.freedom / (self.variance * self.freedom);
@@ -82,25 +101,28 @@ impl Spread {
     }
 }
 
-/// The noise of one row: spreads with the probability of each.
+/// The noise of one row: its spread if it is steady, bursty or erratic, with the probability of each.
 pub struct Noise([(f64, Spread); 3]);
 
 impl Noise {
-    fn certain(spread: Spread) -> Self {
-        Self([(1.0, spread), (0.0, spread), (0.0, spread)])
-    }
-
     /// For a row with too few samples to show more.
     pub fn of_sampling(contrast: &Contrast) -> Self {
-        Self::certain(sampling(contrast))
+        Self([1.0, 0.0, 0.0].map(|chance| (chance, sampling(contrast))))
+    }
+
+    /// Whether its runs differ by more than sampling, bursts and the other rows explain.
+    pub fn is_erratic(&self) -> bool {
+        let [.., (chance, _)] = self.0;
+        chance > 0.5
     }
 
     fn mean(&self, of_spread: impl Fn(Spread) -> f64) -> f64 {
         self.0.iter().filter(|(chance, _)| *chance > 0.0).map(|&(chance, spread)| chance * of_spread(spread)).sum()
     }
 
+    /// The typical variance. The mean is harmonic, so that a remote chance of a wide spread does not rule it.
     pub fn variance(&self) -> f64 {
-        self.mean(|spread| spread.variance)
+        self.mean(|spread| spread.variance.recip()).recip()
     }
 
     /// Half the 95% interval.
@@ -177,7 +199,11 @@ impl Variation {
             .plus(contrast.row_variance * contrast.timing.bursts(), BURST_FREEDOM)
             .plus(over_time * contrast.compression, STRAY_FREEDOM);
         let Some((variance, freedom)) = contrast.observed else {
-            return Noise::certain(bursty.plus(scatter, STRAY_FREEDOM));
+            let unseen = (UNSEEN_SHIFT / contrast.total_per_log).powi(2);
+            let unseen = unseen.min(UNSEEN_STRAY.powi(2) * contrast.compression);
+            let usual = bursty.plus(scatter, STRAY_FREEDOM);
+            let erratic = usual.plus(unseen, SAMPLING_FREEDOM);
+            return Noise([(0.0, steady), (1.0 - ERRATIC_SHARE, usual), (ERRATIC_SHARE, erratic)]);
         };
         let erratic = Spread { variance: ERRATIC_FACTOR * steady.variance, freedom: ERRATIC_FREEDOM };
         let regular_share = (1.0 - ERRATIC_SHARE) / 2.0;
@@ -188,9 +214,10 @@ impl Variation {
         let scores = priors.map(|(chance, prior)| chance.ln() + prior.log_likelihood(seen));
         let best = scores.into_iter().fold(f64::MIN, f64::max);
         let odds = scores.map(|score| (score - best).exp());
+        let pooled =
+            [steady.pooled_with(seen), bursty.pooled_with(seen), erratic.in_spells(seen, steady, contrast.compression)];
         let posterior = |index: usize| {
-            let pooled = priors[index].1.pooled_with(seen);
-            Spread { variance: pooled.variance.max(least), ..pooled }.plus(scatter, STRAY_FREEDOM)
+            Spread { variance: pooled[index].variance.max(least), ..pooled[index] }.plus(scatter, STRAY_FREEDOM)
         };
         Noise([0, 1, 2].map(|index| (odds[index] / odds.iter().sum::<f64>(), posterior(index))))
     }

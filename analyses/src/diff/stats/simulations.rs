@@ -20,6 +20,8 @@ struct Scene {
     /// The standard deviation of a run's speed, and of each function's within it.
     drift: f64,
     stray: f64,
+    /// The chance, in each run, that the last function flips between its cost and four times as much.
+    flips: f64,
 }
 
 impl Scene {
@@ -28,7 +30,14 @@ impl Scene {
         let sum: f64 = (1..=150).map(|rank| f64::from(rank).powf(-1.3)).sum();
         let tail = (1..=150).map(|rank| 2250.0 * f64::from(rank).powf(-1.3) / sum);
         let functions = [250.0].into_iter().chain(tail).collect();
-        Self { functions, changed: Vec::new(), shared: 1.0, runs, periods: [1.0; 2], drift: 0.05, stray: 0.01 }
+        let (drift, stray, flips) = (0.05, 0.01, 0.0);
+        Self { functions, changed: Vec::new(), shared: 1.0, runs, periods: [1.0; 2], drift, stray, flips }
+    }
+
+    /// Adds a function that has 30 samples in some runs and 120 in others.
+    fn with_two_levels(mut self, flips: f64) -> Self {
+        self.functions.push(30.0);
+        Self { flips, ..self }
     }
 
     fn of(functions: &[f64], changed: &[f64], runs: [usize; 2]) -> Self {
@@ -37,10 +46,12 @@ impl Scene {
 
     fn play(&self, rng: &mut Rng) -> (Model, Vec<Estimate>) {
         let mut rows = vec![Series { by_run: Vec::new(), timing: Timing::default() }; self.functions.len()];
-        let mut totals = Vec::new();
+        let (mut totals, mut is_high) = (Vec::new(), self.flips > 0.0 && rng.bool());
         for side in (0..2).flat_map(|side| std::iter::repeat_n(side, self.runs[side])) {
             let (speed, period, mut total) = ((self.drift * normal(rng)).exp(), self.periods[side], Measure::default());
+            is_high ^= self.flips > 0.0 && rng.f64() < self.flips;
             for (index, (row, mean)) in rows.iter_mut().zip(&self.functions).enumerate() {
+                let mean = if is_high && index + 1 == self.functions.len() { 4.0 * mean } else { *mean };
                 let change = if side == 0 { 1.0 } else { self.shared * self.changed.get(index).unwrap_or(&1.0) };
                 let samples = poisson(mean * change * speed * (self.stray * normal(rng)).exp() / period, rng);
                 let measure =
@@ -97,12 +108,34 @@ fn identical_programs_are_rarely_flagged() {
     assert!(alarms.iter().all(|&(.., rate)| rate <= 0.05), "{alarms:?}");
 }
 
+fn first_is_slower_and_leads(_: &Model, rows: &[Estimate]) -> bool {
+    let follows = |row: &Estimate| !row.verdict.is_change() || row.established() < rows[0].established();
+    rows[0].verdict == Verdict::Slower && rows[1..].iter().all(follows)
+}
+
 #[test]
 fn a_fifth_more_in_a_tenth_of_the_time_is_found_first() {
-    let is_first =
-        |rows: &[Estimate]| rows[1..].iter().all(|row| !row.verdict.is_change() || row.own.abs() < rows[0].own);
-    let scene = Scene { changed: vec![1.2], ..Scene::typical([5, 5]) };
-    let found = scene.rate(|_, rows| rows[0].verdict == Verdict::Slower && is_first(rows));
+    let found = Scene { changed: vec![1.2], ..Scene::typical([5, 5]) }.rate(first_is_slower_and_leads);
+    assert!(found >= 0.9, "{found}");
+}
+
+#[test]
+fn a_function_with_two_levels_raises_few_alarms_and_hides_no_real_change() {
+    // A half makes the runs independent. A quarter makes spells of about four runs.
+    for flips in [0.5, 0.25] {
+        let scene = Scene::typical([5, 5]).with_two_levels(flips);
+        let alarms = scene.false_alarms();
+        let found = Scene { changed: vec![1.25], ..scene }.rate(first_is_slower_and_leads);
+        assert!(alarms <= 0.05 && found >= 0.9, "{flips}: found {found}, false alarms {alarms}");
+    }
+}
+
+#[test]
+fn a_large_change_in_an_erratic_function_still_leads() {
+    let mut scene = Scene::typical([5, 5]).with_two_levels(0.5);
+    scene.changed = [vec![1.3], vec![1.0; 150], vec![30.0]].concat();
+    let leads = |last: &Estimate, first: &Estimate| last.verdict.is_worse() && last.established() > first.established();
+    let found = scene.rate(|_, rows| leads(&rows[151], &rows[0]));
     assert!(found >= 0.9, "{found}");
 }
 

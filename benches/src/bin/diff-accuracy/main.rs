@@ -1,6 +1,6 @@
 //! Measures how often `perfdig diff` is wrong on real repeated runs. `docs/diff.md` has the results.
 //!
-//! It needs `perf`, `cc` and `python3`, and the right to record its own commands.
+//! It needs `perf`, `cc`, `python3` and `perl`, and the right to record its own commands.
 
 mod pool;
 
@@ -149,7 +149,7 @@ fn main() -> Result<ExitCode> {
     let flags = Flags::parse();
     let perfdig = Perfdig(flags.perfdig.clone());
     let studio = Studio { folder: &flags.work, perf: &flags.perf, perfdig: &perfdig };
-    let (programs, unsteady) = (studio.programs()?, studio.unsteady_program()?);
+    let (programs, unsteady) = (studio.programs()?, studio.unsteady_programs()?);
     println!(
         "| Program | Samples a run | False alarms, 1 run a side | False alarms, 5 runs | Slowdown missed | Doubling passed |"
     );
@@ -161,8 +161,10 @@ fn main() -> Result<ExitCode> {
         }
     }
     print_row("All of these", "", sums);
-    // This one shows a limit of the method, and has no target.
-    measure(&flags, &perfdig, &unsteady, &mut rng)?;
+    // These show a limit of the method, and have no target.
+    for program in &unsteady {
+        measure(&flags, &perfdig, program, &mut rng)?;
+    }
     let holds =
         |(trial, (wrong, all)): (Trial, Score)| f64::from(wrong) <= trial.allowed_errors() * f64::from(all) + 1e-9;
     Ok(if Trial::ALL.into_iter().zip(sums).all(holds) { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -27,6 +27,11 @@ for _ in range(64):
     sum(len(word) for word in re.findall(r'\\w+', text)) + len(json.loads(text))
 ";
 
+const PERL: &str = r#"
+my %lists; $lists{$_ * 7919 % 50021} .= "$_," for 1 .. 300000;
+my $count; $count += () = $lists{$_} =~ /\d+/g for sort keys %lists;
+"#;
+
 /// One program's recordings, each list in the order in which they were made.
 pub struct Program {
     pub name: &'static str,
@@ -66,9 +71,9 @@ impl Studio<'_> {
         ])
     }
 
-    /// A program with a function whose real cost differs from run to run, which one run a side cannot show.
-    pub fn unsteady_program(&self) -> Result<Program> {
-        self.other("cache", &["./workload", "cache", "0.6", "1"])
+    /// Programs that wait for memory. Their real costs depend on who else uses the cache, which one run cannot show.
+    pub fn unsteady_programs(&self) -> Result<[Program; 2]> {
+        Ok([self.other("cache", &["./workload", "cache", "0.6", "1"])?, self.other("perl", &["perl", "-e", PERL])?])
     }
 
     fn record(&self, name: &str, event: &str, command: &[&str]) -> Result<PathBuf> {

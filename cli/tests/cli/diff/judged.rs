@@ -210,3 +210,20 @@ fn what_cannot_be_compared_is_refused_with_the_reason() {
         assert!(outcome.stderr.contains(advice) && outcome.stdout.is_empty(), "{line}: {}", outcome.stderr);
     }
 }
+
+#[test]
+fn a_steady_change_leads_a_somewhat_larger_erratic_one() {
+    let sandbox = Sandbox::new();
+    for (side, slowdown, spins) in [("old", 0, [20, 40, 25, 60, 30]), ("new", 700, [700, 900, 600, 800, 1000])] {
+        for (index, spin) in spins.into_iter().enumerate() {
+            let run = Run::like_base(1.0, &[("main;spin", spin), ("main;transform", slowdown)]);
+            run.save(&sandbox, &format!("{side}{index}"));
+        }
+    }
+    let sides = "--before old0 old1 old2 old3 old4 --after new0 new1 new2 new3 new4";
+    let answer = json(&sandbox, sides);
+    assert_eq!(findings(&answer), ["transform slower", "spin slower"]);
+    assert_eq!(["transform", "spin"].map(|name| row(&answer, name)["erratic"].as_bool()), [Some(false), Some(true)]);
+    assert!(sandbox.stdout(&arguments(sides)).contains("the interval allows: spin."));
+    assert!(sandbox.stdout(&arguments("old0 new0")).contains("One run a side cannot show"));
+}

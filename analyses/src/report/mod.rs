@@ -23,6 +23,7 @@ mod collect;
 mod columns;
 mod context;
 mod data;
+mod entrances;
 mod graph;
 mod graph_text;
 mod hierarchy;

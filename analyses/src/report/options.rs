@@ -98,7 +98,7 @@ pub enum GraphStyle {
 }
 
 /// Which end of a stack comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Order {
     /// The outermost caller.
     Caller,

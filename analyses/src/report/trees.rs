@@ -4,10 +4,12 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
 use super::collect::Group;
+use super::entrances::Entrances;
 use super::paths::{Step, Unit, first_step, last_step};
 use super::sites::SiteId;
 use super::{Cell, EventTable, Node, Order, Report, Row};
@@ -22,6 +24,7 @@ pub struct Trees<'report> {
     labels: Labels,
     first_frame: u32,
     by_step: Vec<LabelId>,
+    entrances: OnceLock<Entrances<'report>>,
 }
 
 /// The flame graph of one table's first event.
@@ -75,7 +78,16 @@ impl<'report> Trees<'report> {
             });
         }
         let by_step = steps.meanings.iter().map(|meaning| LabelId(first_frame + meaning.node.0)).collect();
-        Self { report, labels, first_frame, by_step }
+        Self { report, labels, first_frame, by_step, entrances: OnceLock::new() }
+    }
+
+    /// Does ahead of time the pass over all stacks that the first [`Self::graph`] needs.
+    pub fn prepare_graphs(&self) {
+        self.entrances();
+    }
+
+    fn entrances(&self) -> &Entrances<'report> {
+        self.entrances.get_or_init(|| Entrances::new(self.report))
     }
 
     fn walk(&self, group: &Group, order: Order) -> Walk<'_> {
@@ -83,11 +95,15 @@ impl<'report> Trees<'report> {
         Walk { units, by_step: &self.by_step, root: None, is_backward }
     }
 
-    /// The groups whose `key` is `wanted`. It must be one that they are sorted by.
-    fn groups<K: Ord>(&self, wanted: K, key: impl Fn(&Group) -> K) -> &[Group] {
-        let groups = &self.report.collected.groups;
-        &groups
-            [groups.partition_point(|group| key(group) < wanted)..groups.partition_point(|group| key(group) <= wanted)]
+    /// In the report's order: the whole stack if its Self is in `site`, and else from where it first meets that.
+    fn walk_from(&self, site: SiteId, group: &Group) -> Walk<'_> {
+        let (meanings, mut walk) =
+            (&self.report.collected.steps.meanings, self.walk(group, self.report.plan.stack_order));
+        let mut ahead = walk.clone();
+        while group.site != site && ahead.step().is_some_and(|step| meanings[step as usize].site != site) {
+            walk.units = ahead.units;
+        }
+        walk
     }
 
     /// The flame graph of `table`, or of its rows with this cell of [`Report::thread_key`].
@@ -98,9 +114,8 @@ impl<'report> Trees<'report> {
         let place = self.report.thread_key();
         let place = place.map(|key| plan.keys[..key].iter().filter(|key| key.kind.running_aspect().is_none()).count());
         let (mut labels, mut stacks) = (self.labels.clone(), Vec::new());
-        for section in
-            self.groups(table.events[0], |group| group.event).chunk_by(|left, right| left.scope == right.scope)
-        {
+        let sections = collected.groups.chunk_by(|left, right| left.section() == right.section());
+        for section in sections.filter(|section| section[0].event == table.events[0]) {
             let cell = place.map(|place| &collected.scopes[section[0].scope.0 as usize][place].0);
             if thread.is_none() || thread == cell {
                 let root = cell.filter(|_| order == Order::Caller);
@@ -120,19 +135,14 @@ impl<'report> Trees<'report> {
 
     /// The graph that a report with this order gives `row`, with the branches of at least `least_period`.
     pub fn graph(&self, table: &EventTable, row: &Row, order: Order, least_period: u64) -> Vec<Node> {
-        let meanings = &self.report.collected.steps.meanings;
-        let enter = |group: &Group| {
-            let mut walk = self.walk(group, order);
-            if group.site != row.site {
-                let mut ahead = self.report.plan.has_children.then(|| walk.clone())?;
-                while meanings[ahead.step()? as usize].site != row.site {
-                    walk.units = ahead.units;
-                }
-            }
-            Some((walk, group.cost))
+        let runs = self.entrances().of(row.site).filter(|(run, _)| run[0].section() == (table.events[0], row.scope));
+        let stacks: Vec<_> = if order == self.report.plan.stack_order {
+            let from_row = |group: &Group| (self.walk_from(row.site, group), group.cost);
+            runs.flat_map_iter(|(run, _)| run.iter().map(from_row)).collect()
+        } else {
+            let walk = |units| Walk { units, by_step: &self.by_step, root: None, is_backward: true };
+            runs.map(|(run, start)| (walk(start), run.iter().map(|group| group.cost).sum())).collect()
         };
-        let stacks: Vec<_> =
-            self.groups((table.events[0], row.scope), Group::section).par_iter().filter_map(enter).collect();
         self.stretches(&CallTree::merge(&self.labels, stacks, least_period).0)
     }
 

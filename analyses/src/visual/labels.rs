@@ -1,5 +1,7 @@
 //! What the frames of a picture stand for.
 
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 use serde::Serialize;
 
@@ -99,11 +101,13 @@ impl Label {
 pub struct Labels {
     rows: Dictionary<LabelId, Label>,
     ids: HashMap<Label, LabelId>,
+    /// Kept because a browser builds many small trees with the same labels.
+    ranks: OnceLock<Vec<u32>>,
 }
 
 impl Default for Labels {
     fn default() -> Self {
-        let mut labels = Self { rows: Dictionary::default(), ids: HashMap::default() };
+        let mut labels = Self { rows: Dictionary::default(), ids: HashMap::default(), ranks: OnceLock::new() };
         for (name, kind) in [("all", Kind::All), ("[merged]", Kind::Merged), (TRUNCATED, Kind::Truncated)] {
             labels.intern(Label::new(name, kind));
         }
@@ -114,16 +118,19 @@ impl Default for Labels {
 impl Labels {
     /// The id of `label`, which is added if it is new.
     pub fn intern(&mut self, label: Label) -> LabelId {
+        self.ranks.take();
         *self.ids.entry(label).or_insert_with_key(|label| self.rows.push(label.clone()))
     }
 
     /// For each label, its place in alphabetical order.
-    pub(super) fn ranks(&self) -> Vec<u32> {
-        let mut order: Vec<usize> = (0..self.rows.len()).collect();
-        order.sort_unstable_by_key(|&index| &self.rows[LabelId::from_index(index)]);
-        let mut ranks = vec![0; order.len()];
-        order.into_iter().zip(0..).for_each(|(index, rank)| ranks[index] = rank);
-        ranks
+    pub(super) fn ranks(&self) -> &[u32] {
+        self.ranks.get_or_init(|| {
+            let mut order: Vec<usize> = (0..self.rows.len()).collect();
+            order.sort_unstable_by_key(|&index| &self.rows[LabelId::from_index(index)]);
+            let mut ranks = vec![0; order.len()];
+            order.into_iter().zip(0..).for_each(|(index, rank)| ranks[index] = rank);
+            ranks
+        })
     }
 }
 

@@ -73,7 +73,7 @@ pub struct Outline {
     shown: Vec<usize>,
     usual: Opening,
     openings: HashMap<usize, Opening>,
-    graphs: HashMap<usize, Later<Vec<Node>>>,
+    graphs: HashMap<(usize, Order), Later<Vec<Node>>>,
     top: Position,
     cursor: Position,
 }
@@ -121,7 +121,7 @@ impl Outline {
     }
 
     pub fn graph(&self, entry: usize) -> Option<&[Node]> {
-        self.graphs.get(&entry)?.get().map(Vec::as_slice)
+        self.graphs.get(&(entry, self.order))?.get().map(Vec::as_slice)
     }
 
     /// Keeps the rows that pass, and the headings above them. Returns how many rows that is.
@@ -230,8 +230,7 @@ impl Outline {
 
     /// Turns the graphs round. The cursor's row is opened, so that the change can be seen.
     pub fn turn(&mut self) {
-        self.order = if self.order == Order::Caller { Order::Callee } else { Order::Caller };
-        self.graphs.clear();
+        self.order = opposite(self.order);
         self.openings.values_mut().for_each(|opening| opening.exceptions.clear());
         (self.cursor.line, self.top.line) = (0, 0);
         self.set_open(true, false);
@@ -277,18 +276,27 @@ impl Outline {
         };
         let lines = (self.top.place..=last).flat_map(lines_at).skip(self.top.line).take(height.into());
         let page: Vec<_> = lines.map(|(place, item, at)| (self.shown[place], item, at == self.cursor)).collect();
-
-        // The cursor's graph is begun before it is opened. Those that left the page unfinished are called off.
-        let open = page.iter().map(|&(entry, ..)| entry).filter(|&entry| self.opening(entry).is_open);
-        let mut wanted: Vec<usize> = [self.shown[self.cursor.place]].into_iter().chain(open).collect();
-        wanted.retain(|&entry| self.has_graph(entry));
-        self.graphs.retain(|entry, graph| graph.get().is_some() || wanted.contains(entry));
-        for entry in wanted {
-            let row = self.row_index(entry);
-            self.graphs.entry(entry).or_insert_with(|| self.session.graph(self.table_index, row, self.order));
-        }
+        self.request_graphs(page.iter().map(|&(entry, ..)| entry));
         page
     }
+
+    /// Asks for the graphs that are open on the page, and for both of the cursor's before they are opened. Those that
+    /// left the page unfinished are called off.
+    fn request_graphs(&mut self, page: impl Iterator<Item = usize>) {
+        let (selected, open) = (self.shown[self.cursor.place], page.filter(|&entry| self.opening(entry).is_open));
+        let shown = [selected].into_iter().chain(open).map(|entry| (entry, self.order));
+        let mut wanted: Vec<_> = shown.chain([(selected, opposite(self.order))]).collect();
+        wanted.retain(|&(entry, _)| self.has_graph(entry));
+        self.graphs.retain(|key, graph| graph.get().is_some() || wanted.contains(key));
+        for (entry, order) in wanted {
+            let row = self.row_index(entry);
+            self.graphs.entry((entry, order)).or_insert_with(|| self.session.graph(self.table_index, row, order));
+        }
+    }
+}
+
+fn opposite(order: Order) -> Order {
+    if order == Order::Caller { Order::Callee } else { Order::Caller }
 }
 
 /// The positions of a node and of all under it.

@@ -103,6 +103,7 @@ impl Rows {
 
     fn filter(&mut self) {
         self.passing_rows = self.outline.filter(|row| self.zooms.iter().all(|zoom| zoom.keeps(self.session, row)));
+        self.session.prepare_flames(&self.flame_scope());
     }
 
     fn show_next_table(&mut self, is_backward: bool) -> Result<(), &'static str> {
@@ -177,11 +178,10 @@ impl Rows {
         Reaction::Menu(annotate.into_iter().chain(zooms).chain(others.map(|(key, text)| (key, text.into()))).collect())
     }
 
-    fn flame(&self) -> Reaction {
+    fn flame_scope(&self) -> FlameScope {
         let thread =
             self.zooms.iter().find_map(|zoom| if let Zoom::Thread(_, cell) = zoom { Some(cell.clone()) } else { None });
-        let scope = FlameScope { table: self.outline.table_index, is_reversed: false, thread };
-        Reaction::Open(Box::new(FlameView::new(self.session, scope)))
+        FlameScope { table: self.outline.table_index, is_reversed: false, thread }
     }
 
     fn header(&self) -> Reaction {
@@ -290,7 +290,7 @@ impl View for Rows {
             KeyCode::Char(letter @ ('e' | 'c')) => self.outline.set_open(letter == 'e', true),
             KeyCode::Char(letter @ ('E' | 'C')) => self.outline.set_all_open(letter == 'E'),
             KeyCode::Char('v') => self.outline.turn(),
-            KeyCode::Char('f') => return self.flame(),
+            KeyCode::Char('f') => return Reaction::Open(Box::new(FlameView::new(self.session, self.flame_scope()))),
             KeyCode::Char('a') => {
                 return match self.function() {
                     Ok((function, true)) => Code::open_frame(self.session, self.outline.table_index, function),

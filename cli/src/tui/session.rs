@@ -46,12 +46,16 @@ impl Session {
             code_worker: Worker::start()?,
         }));
         if session.report.plan.has_graphs() {
-            // They are then ready by the time that the user asks for them.
-            for is_reversed in [false, true] {
-                session.flame(&FlameScope { table: 0, is_reversed, thread: None });
-            }
+            session.flame_worker.run_anyway(|| session.trees().prepare_graphs());
         }
         Ok(session)
+    }
+
+    /// Begins the flame graphs of these rows, so that they are ready by the time that the user asks for them.
+    pub fn prepare_flames(&'static self, scope: &FlameScope) {
+        for is_reversed in [false, true].into_iter().filter(|_| self.report.plan.has_graphs()) {
+            self.flame(&FlameScope { is_reversed, ..scope.clone() });
+        }
     }
 
     fn trees(&self) -> &Trees<'static> {

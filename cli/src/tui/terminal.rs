@@ -106,3 +106,53 @@ fn watch_signals() -> io::Result<()> {
     });
     Ok(())
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+    use crate::tui::worker::Worker;
+
+    const NAME: &str = "tui::terminal::tests::a_panic_is_reported_on_a_restored_terminal";
+    const PLACE: &str = "PERFDIG_TEST_PANIC_IN";
+
+    fn panic_in(place: &str) {
+        let mut screen = Screen::open().unwrap();
+        if place == "worker" {
+            Worker::start().unwrap().run_anyway(|| panic!("planted fault"));
+            std::thread::sleep(std::time::Duration::from_secs(30));
+        } else {
+            screen.draw(|_| panic!("planted fault")).unwrap();
+        }
+    }
+
+    /// Runs itself again in a terminal, where it panics.
+    #[test]
+    fn a_panic_is_reported_on_a_restored_terminal() {
+        if let Ok(place) = std::env::var(PLACE) {
+            return panic_in(&place);
+        }
+        for place in ["drawing", "worker"] {
+            let folder = tempfile::tempdir().unwrap();
+            let script = format!(
+                "stty -g >before; \"$TEST\" --exact {NAME} --nocapture; echo status $?; stty -g >after
+                 tmux display -p '#{{alternate_on}} #{{cursor_flag}}' >state; tmux capture-pane -pS - >screen
+                 tmux wait-for -S done"
+            );
+            let mut tmux = Command::new("tmux");
+            tmux.current_dir(&folder)
+                .env(PLACE, place)
+                .env("TEST", std::env::current_exe().unwrap())
+                .env_remove("TMUX");
+            tmux.args(["-f", "/dev/null", "-S"]).arg(folder.path().join("socket"));
+            tmux.args(["new-session", "-d", "sh", "-c", &script, ";", "wait-for", "done"]);
+            tmux.output().expect("tmux is missing; run the tests with ./run-tests");
+            let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
+            assert_eq!((read("state"), read("after")), ("0 1\n".into(), read("before")), "{place}");
+            let screen = read("screen");
+            // What was written before the terminal was given back would be gone, or not start its line.
+            assert!(screen.contains("\nplanted fault\n") && screen.contains("status 101"), "{place}: {screen}");
+        }
+    }
+}

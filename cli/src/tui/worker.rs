@@ -45,7 +45,12 @@ impl Worker {
                 HAS_NEWS.store(true, Ordering::SeqCst);
             }
         };
-        self.0.send(Box::new(deliver)).expect("the worker lives as long as the program");
+        self.run_anyway(deliver);
         later
+    }
+
+    /// For work that nobody waits for yet.
+    pub fn run_anyway(&self, job: impl FnOnce() + Send + 'static) {
+        self.0.send(Box::new(job)).expect("the worker lives as long as the program");
     }
 }

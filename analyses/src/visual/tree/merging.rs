@@ -40,8 +40,8 @@ struct Found {
     own: Range<usize>,
 }
 
-struct Search {
-    ranks: Vec<u32>,
+struct Search<'labels> {
+    ranks: &'labels [u32],
     min_width: u64,
     found: Mutex<Vec<Found>>,
 }
@@ -67,7 +67,7 @@ pub(super) fn shape<P: Iterator<Item = LabelId> + Send>(
     (found.into_iter().map(|found| found.node).collect(), ends)
 }
 
-impl Search {
+impl Search<'_> {
     fn explore<'a, P: Iterator<Item = LabelId> + Send>(&'a self, scope: &rayon::Scope<'a>, task: Task<'a, P>) {
         let (mut tasks, mut found) = (vec![task], Vec::new());
         while let Some(task) = tasks.pop() {

@@ -57,10 +57,13 @@ impl<'p> Paths<'p> {
     /// The path of a group's samples, below `thread` if there is one.
     pub fn of<K>(&self, group: &Group<K>, thread: Option<LabelId>) -> Path<'_> {
         let callers = self.profile.callers(group.frame, group.stack);
+        // As in the report: a chain of frame pointers tends to end in words that are no addresses at all.
+        let is_mapped = |frame: FrameId| self.profile.frames[frame].call.function != FunctionId::default();
+        let outermost = (0..callers.len()).rfind(|&depth| callers.get(depth).is_some_and(is_mapped));
         Path {
             paths: self,
             callers,
-            depths: 0..callers.len() as u32,
+            depths: 0..outermost.map_or(0, |depth| depth as u32 + 1),
             calls: 0..0,
             leaf: group.frame,
             thread: thread.unwrap_or(LabelId::ALL),

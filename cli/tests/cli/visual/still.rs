@@ -170,3 +170,13 @@ fn periods_that_overflow_do_not_crash() {
         assert!(run(&sandbox, &format!("{command} -o -")).contains("</script>"), "{command}");
     }
 }
+
+#[test]
+fn junk_beyond_the_outermost_caller_is_left_out_as_in_the_report() {
+    let mut program = Program::new(vec![EventSpec::cpu_clock()]);
+    let (leaf, caller) = (program.spec("parse", 1).ip, program.spec("main", 1).ip);
+    for stack in [&[leaf, caller][..], &[leaf, caller, 0x9000_0000, 0x9000_0008], &[0x9000_0000, 0x9000_0008]] {
+        program.recorder.sample(&SampleSpec::user(super::PID, stack));
+    }
+    assert_eq!(outline(&program.save(), "--threads merge"), "all [unknown] main parse");
+}

@@ -46,6 +46,7 @@ pub mod unwind;
 pub use address::{FileOffset, LinkAddress, Place};
 pub use binary::{Binary, ElfFile, Symbol, SymbolIndex, SymbolSource};
 pub use demangle::demangle;
+pub use elf::ModuleLayout;
 pub use identity::{BinaryKind, Identity};
 pub use locate::{Debuginfod, FoundFile, Places, PlacesError, SymbolOptions};
 pub use machine::{KernelMaps, Machine, Mapping, Snapshot, Space};

@@ -67,7 +67,9 @@ pub fn annotate(
             notes.push(format!("{} left out; the hottest: {error}", count_of(failed.len() as u64, "function")))
         }
         None if annotations.is_empty() => {
-            return Err(Error::Unanswerable("no function reaches --percent-limit".into()));
+            return Err(Error::Unanswerable(
+                "no function reaches --percent-limit; `perfdig report --no-children` lists their shares".into(),
+            ));
         }
         None => {}
     }

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use object::{
     Architecture, File, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, Relocation,
-    RelocationTarget,
+    RelocationKind, RelocationTarget, Section, SectionIndex,
 };
-use perfdig_symbolizer::{Binary, BinaryKind, FileOffset, LinkAddress, Place, demangle};
+use perfdig_symbolizer::{Binary, BinaryKind, FileOffset, LinkAddress, ModuleLayout, Place, demangle};
 
 use super::Hits;
 use crate::profile::{FunctionId, FunctionKind, Profile};
@@ -109,20 +109,34 @@ impl<'profile> Code<'profile> {
     /// Gives `Some(None)` if something is written there that has no name.
     pub fn filled_in(&self, addresses: Range<u64>) -> Option<Option<String>> {
         let elf = self.elf.as_ref().filter(|_| !addresses.is_empty())?;
-        let relocations = self.relocations.get_or_init(|| match elf.section_by_name(".text") {
-            Some(text) if self.is_module() => text.relocations().collect(),
-            _ => elf.dynamic_relocations().into_iter().flatten().collect(),
+        let relocations = self.relocations.get_or_init(|| match module_section(elf, self.address) {
+            Some((section, start)) => section.relocations().map(|(at, each)| (at.wrapping_add(start), each)).collect(),
+            None => elf.dynamic_relocations().into_iter().flatten().collect(),
         });
-        let (_, relocation) = relocations.range(addresses).next()?;
+        let (&at, relocation) = relocations.range(addresses.clone()).next()?;
         Some(match relocation.target() {
             RelocationTarget::Symbol(index) => {
                 let table = if self.is_module() { elf.symbol_table() } else { elf.dynamic_symbol_table() };
-                let name = table.and_then(|table| table.symbol_by_index(index).ok()?.name().ok());
-                name.filter(|name| !name.is_empty()).map(|name| demangle(name).unwrap_or_else(|| name.into()))
+                let symbol = table.and_then(|table| table.symbol_by_index(index).ok());
+                symbol.and_then(|symbol| match symbol.name().ok()? {
+                    "" => self.name_in_section(symbol.section_index()?, relocation, addresses.end - at),
+                    name => Some(demangle(name).unwrap_or_else(|| name.into())),
+                })
             }
             _ if relocation.has_implicit_addend() => None,
             _ => self.name_of(relocation.addend() as u64),
         })
+    }
+
+    /// A module refers to its local code by section, as in a jump to a function's cold part.
+    ///
+    /// On x86 a distance counts from the end of the instruction, which is `rest` bytes after the operand's start.
+    fn name_in_section(&self, section: SectionIndex, relocation: &Relocation, rest: u64) -> Option<String> {
+        let start =
+            ModuleLayout::of(self.elf.as_ref().filter(|_| !relocation.has_implicit_addend())?).place(section)?.start;
+        let is_distance = matches!(relocation.kind(), RelocationKind::Relative | RelocationKind::PltRelative);
+        let rest = if is_distance && self.architecture == Architecture::X86_64 { rest } else { 0 };
+        self.name_of(start.wrapping_add_signed(relocation.addend()).wrapping_add(rest))
     }
 
     pub fn is_module(&self) -> bool {
@@ -130,13 +144,20 @@ impl<'profile> Code<'profile> {
     }
 }
 
-/// The bytes from `address` to the end of its segment. A module has no segments, and its addresses are in `.text`.
+/// If `elf` is a module, its section that holds `address`, and the address of that.
+fn module_section<'file, 'elf>(elf: &'elf File<'file>, address: u64) -> Option<(Section<'file, 'elf>, u64)> {
+    let layout = (elf.kind() == ObjectKind::Relocatable).then(|| ModuleLayout::of(elf))?;
+    let (index, place) = layout.sections().iter().find(|(_, place)| place.contains(&address))?;
+    Some((elf.section_by_index(*index).ok()?, place.start))
+}
+
+/// The bytes from `address` to the end of its segment or, in a module, of its section.
 fn bytes_from<'file>(elf: &File<'file>, address: u64) -> Option<&'file [u8]> {
     let rest = |start: u64, bytes: &'file [u8]| {
         bytes.get(usize::try_from(address.checked_sub(start)?).ok()?..).filter(|rest| !rest.is_empty())
     };
-    if elf.kind() == ObjectKind::Relocatable {
-        return rest(0, elf.section_by_name(".text")?.data().ok()?);
+    if let Some((section, start)) = module_section(elf, address) {
+        return rest(start, section.data().ok()?);
     }
     elf.segments().find_map(|segment| rest(segment.address(), segment.data().ok()?))
 }
@@ -144,6 +165,9 @@ fn bytes_from<'file>(elf: &File<'file>, address: u64) -> Option<&'file [u8]> {
 fn why_no_bytes(binary: &Binary) -> &'static str {
     match binary.identity().kind {
         BinaryKind::Kernel { .. } => "the kernel's image is not at hand; name it with --vmlinux",
+        BinaryKind::Module { .. } if binary.code_file().is_some() => {
+            "the recording does not tell where the kernel placed that part of the module"
+        }
         BinaryKind::KernelGenerated { .. } => "the recording does not hold the code that the kernel generated",
         BinaryKind::PerfMap { .. } => "a perf map holds names but no code; have the runtime write a jitdump",
         _ => "the file with its code is not at hand; add it with --symbols-from, or use a bundle",

@@ -12,7 +12,8 @@ use crate::profile::Binary;
 use crate::text::count_of;
 use crate::visual::source::{SourceFile, Sources};
 
-/// Files that are copied or checked out together get slightly different times.
+/// Files that are copied or checked out together get slightly different times. One that lies where it
+/// was compiled was not copied.
 const SAME_TIME: Duration = Duration::from_secs(5);
 /// Debug information does not say here which file declares a function. A line this near is taken to be in that one.
 const NEAR_DECLARATION: u32 = 10;
@@ -61,7 +62,7 @@ impl Texts {
             frames.dedup();
             let doubt = match frames.iter().find_map(|frame| contradiction(&file, frame)) {
                 Some(why) => Some(format!("does not match the build: {why}")),
-                None => is_newer(&file, binary)
+                None => is_newer(&file, path, binary)
                     .then(|| format!("may not match the build: it is newer than {}", binary.name)),
             };
             notes.extend(doubt.iter().map(|doubt| format!("{} {doubt}", file.path.display())));
@@ -109,9 +110,10 @@ fn contradiction(file: &SourceFile, frame: &SourceFrame) -> Option<String> {
 }
 
 /// Only files on this machine have times to compare.
-fn is_newer(file: &SourceFile, binary: &Binary) -> bool {
+fn is_newer(file: &SourceFile, compiled_at: &str, binary: &Binary) -> bool {
+    let Some(build) = binary.files.as_ref().and_then(|files| files.debug_file()) else { return false };
     let modified = |path: &Path| path.metadata().ok()?.modified().ok();
-    let built = binary.files.as_ref().and_then(|files| modified(&files.debug_file()?.path));
-    let lead = modified(&file.path).zip(built).and_then(|(edited, built)| edited.duration_since(built).ok());
-    lead.is_some_and(|lead| lead > SAME_TIME)
+    let lead = || modified(&file.path)?.duration_since(modified(&build.path)?).ok();
+    let is_in_place = file.path.is_absolute() && file.path == Path::new(compiled_at);
+    lead().is_some_and(|lead| lead > if is_in_place { Duration::ZERO } else { SAME_TIME })
 }

@@ -44,6 +44,9 @@ pub struct AnnotateArgs {
     /// Leave out the functions that have no code at hand (always so; for scripts written for perf)
     #[arg(long)]
     skip_missing: bool,
+    /// Annotate kernel modules too (always so; for scripts written for perf)
+    #[arg(short, long)]
+    modules: bool,
     #[command(flatten)]
     code: CodeArgs,
     #[command(flatten)]
@@ -83,7 +86,7 @@ pub struct ScreenArgs {
     #[command(flatten)]
     pub format: FormatArgs,
     /// Print text, also on a terminal
-    #[arg(long)]
+    #[arg(long, alias = "stdio2")]
     stdio: bool,
     /// Open the browser, or fail [default on a terminal]
     #[arg(long)]

@@ -1,5 +1,7 @@
 //! `annotate`: shares against perf's, instructions against objdump's, and lines against addr2line's.
 
+mod kernel;
+
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -7,6 +9,7 @@ use perfdig_testdata::{EventSpec, Recorder, SampleSpec};
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, data_lines};
+use crate::symbols::programs::{Program, tick};
 
 const BASE: u64 = 0x7f00_0000;
 const SOURCES_HERE: [&str; 2] = ["--source-map", "/build=src"];
@@ -166,6 +169,18 @@ fn source_that_is_not_the_builds_is_flagged() {
     }
     let missing = recorded("x86_64", &[(0x2c0, 1)]).run(&["annotate"]);
     assert!(missing.stderr.contains("no source text for /build/calls.c; --source-map"), "{}", missing.stderr);
+}
+
+#[test]
+fn an_edit_right_after_the_build_is_flagged_though_it_moves_no_line() {
+    let sandbox = Sandbox::new();
+    let program = Program::build(&sandbox, "bin/app", "app.c", "int main() { return 1; }\n", "-g");
+    sandbox.write("perf.data", program.recording(&[program.address("main")]).file());
+    let is_flagged = || sandbox.stdout(&["annotate", "--symbols-from", "bin"]).contains("(changed?) app.c");
+    assert!(!is_flagged());
+    tick();
+    sandbox.write("src/app.c", "int main() { return 2; }\n");
+    assert!(is_flagged());
 }
 
 #[test]

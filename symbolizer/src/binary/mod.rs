@@ -182,8 +182,7 @@ impl Binary {
 
     /// The file with DWARF sections, which may be the code file.
     pub fn debug_file(&self) -> Option<&ElfFile> {
-        // A module's DWARF means nothing until it is relocated.
-        self.dwarf_file().filter(|elf| !elf.is_relocatable).map(|elf| &elf.file)
+        self.dwarf_file().map(|elf| &elf.file)
     }
 
     pub(crate) fn dwarf_file(&self) -> Option<&Elf> {

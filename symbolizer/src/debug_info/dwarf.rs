@@ -9,6 +9,7 @@ use object::{Object, ObjectKind, ObjectSection};
 
 use super::sections::{Corrupt, section};
 use crate::binary::{Binary, ElfFile};
+use crate::elf::ModuleLayout;
 
 pub(super) type Reader<'data> = EndianSlice<'data, RunTimeEndian>;
 
@@ -41,9 +42,13 @@ impl From<gimli::Error> for Corrupt {
     }
 }
 
-/// A kernel module's DWARF still needs relocating, and as it stands would put every function at address 0.
-pub(super) fn has_final_addresses(file: &ElfFile) -> bool {
-    object::File::parse(&*file.bytes).is_ok_and(|elf| elf.kind() != ObjectKind::Relocatable)
+/// A section that is ready to be read. A kernel module's would put every function at address 0 as it stands.
+fn relocated_section(file: &ElfFile, elf: &object::File<'_>, name: &str) -> Result<Bytes, Corrupt> {
+    let bytes = section(&file.bytes, elf, name)?;
+    match elf.section_by_name(name).filter(|_| elf.kind() == ObjectKind::Relocatable && !name.ends_with(".dwo")) {
+        Some(section) => ModuleLayout::of(elf).relocate(elf, &section, &bytes).map(Bytes::from).ok_or(Corrupt),
+        None => Ok(bytes),
+    }
 }
 
 /// The wanted sections of one file.
@@ -59,7 +64,7 @@ impl<'data> Sections<'data> {
         name_of: fn(SectionId) -> Option<&'static str>,
     ) -> Result<Self, Corrupt> {
         let elf = &object::File::parse(&*file.bytes).map_err(|_| Corrupt)?;
-        let read = |id| name_of(id).map_or(Ok(Bytes::new()), |name| section(&file.bytes, elf, name));
+        let read = |id| name_of(id).map_or(Ok(Bytes::new()), |name| relocated_section(file, elf, name));
         let is_slow = |id| {
             let range = name_of(id).and_then(|name| elf.section_by_name(name)?.compressed_file_range().ok());
             range.is_some_and(|range| {

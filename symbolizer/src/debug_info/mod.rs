@@ -64,7 +64,7 @@ pub struct DebugInfo {
 
 impl DebugInfo {
     pub(crate) fn load(binary: &Binary) -> Option<Self> {
-        let file = binary.debug_file().filter(|file| dwarf::has_final_addresses(file))?;
+        let file = binary.debug_file()?;
         let (supplementary, is_own) = (binary.supplementary_file(), std::cell::Cell::new(false));
         let read = || {
             is_own.set(true);

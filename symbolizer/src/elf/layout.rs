@@ -1,8 +1,8 @@
 //! How a file's segments lie in memory.
 
-use object::{Object, ObjectSection, ObjectSegment, SectionKind};
+use object::{Object, ObjectSegment};
 
-use super::Elf;
+use super::{Elf, ModuleLayout};
 use crate::address::{FileOffset, LinkAddress};
 
 /// The recording does not say which of these its kernel used.
@@ -46,12 +46,10 @@ impl Segments {
         Self(segments.collect())
     }
 
-    /// A module has none. Its `.text` stands for one if the kernel puts it first, at the start of the mapping.
+    /// A module has none. Its code sections stand for one, as far as their places are known.
     pub fn of_module(elf: &Elf) -> Self {
-        let Some(object) = elf.object() else { return Self::default() };
-        let first = object.sections().find(|section| section.kind() == SectionKind::Text && section.size() > 0);
-        let text = first.filter(|section| section.name() == Ok(".text"));
-        Self(text.map(|text| Segment { offset: 0, address: 0, size: text.size(), is_code: true }).into_iter().collect())
+        let size = elf.object().and_then(|module| Some(ModuleLayout::of(&module).sections().last()?.1.end));
+        Self(size.map(|size| Segment { offset: 0, address: 0, size, is_code: true }).into_iter().collect())
     }
 
     /// For a debug file, whose offsets mean nothing: the code segment that `mapping` shows, placed by it.

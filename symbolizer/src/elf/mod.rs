@@ -1,12 +1,14 @@
 //! What ELF files say about themselves.
 
 mod layout;
+mod module;
 pub(crate) mod plt;
 pub(crate) mod strip;
 pub(crate) mod symbols;
 
 use bytes::Bytes;
 pub(crate) use layout::{CodeMapping, Segments};
+pub use module::ModuleLayout;
 use object::{Architecture, Object, ObjectKind, ObjectSection};
 use perfdig_parser::BuildId;
 

@@ -4,7 +4,7 @@ use object::elf;
 use object::read::elf::{ElfFile, FileHeader, SectionHeader, Sym, SymbolTable};
 use object::{Object, ObjectSymbol};
 
-use super::Elf;
+use super::{Elf, ModuleLayout};
 use crate::table::{Entry, NameRef, Table, Texts, size_up_to};
 
 #[derive(Clone, Copy)]
@@ -128,27 +128,21 @@ fn is_label(symbol: &impl Sym, machine: u16, name: &[u8]) -> bool {
     symbol.st_type() == elf::STT_NOTYPE && !is_hidden && !marks_instruction_set
 }
 
-/// The sections whose symbols count, by index. A module's are placed as the kernel places them: its code sections
-/// in order, but for those that are freed after loading, and up to the first one whose size the kernel changes.
+/// The sections whose symbols count, by index. Of a module, those are the ones whose place is known.
 fn sections<H: FileHeader>(file: &Elf, object: &ElfFile<'_, H>) -> Vec<Option<Section>> {
     let (endian, headers) = (object.endian(), object.elf_section_table());
-    let mut module_end = Some(0u64);
-    let place = |header: &H::SectionHeader| {
+    let module = file.object().filter(|_| file.is_relocatable).map(|module| ModuleLayout::of(&module));
+    let place = |(index, header): (_, &H::SectionHeader)| {
         let name = String::from_utf8_lossy(headers.section_name(endian, header).ok()?);
         let has = |flag: u32| header.sh_flags(endian).into() & u64::from(flag) != 0;
         let (size, takes_labels) = (header.sh_size(endian).into(), name.contains("text") || name.contains("data"));
-        if !file.is_relocatable {
-            let end = if has(elf::SHF_EXECINSTR) { header.sh_addr(endian).into().checked_add(size)? } else { u64::MAX };
-            return has(elf::SHF_ALLOC).then_some(Section { base: 0, end, takes_labels });
+        if let Some(module) = &module {
+            return module.place(index).map(|place| Section { base: place.start, end: place.end, takes_labels });
         }
-        if !has(elf::SHF_ALLOC) || !has(elf::SHF_EXECINSTR) || name.starts_with(".init") {
-            return None;
-        }
-        let base = module_end?.checked_next_multiple_of(header.sh_addralign(endian).into().max(1))?;
-        module_end = base.checked_add(size).filter(|_| !matches!(&*name, ".plt" | ".stubs"));
-        Some(Section { base, end: module_end?, takes_labels })
+        let end = if has(elf::SHF_EXECINSTR) { header.sh_addr(endian).into().checked_add(size)? } else { u64::MAX };
+        has(elf::SHF_ALLOC).then_some(Section { base: 0, end, takes_labels })
     };
-    headers.iter().map(place).collect()
+    headers.enumerate().map(place).collect()
 }
 
 /// On big-endian 64-bit PowerPC, a function's symbol points at a descriptor that starts with its address.

@@ -1,60 +1,28 @@
-//! Merges the paths that read the same, and sorts the rest from the root.
+//! Sorts paths from the root, which also brings together those that read the same.
 
 use std::cmp::Ordering;
 
-use foldhash::HashMap;
 use rayon::prelude::*;
-use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::paths::{CallPath, Steps};
 
-/// How many items are hashed ahead of being merged.
-const ITEMS_AT_ONCE: usize = 64 << 10;
-
-/// A path below a root of the caller's, such as a thread.
-type Rooted<'profile> = (u32, CallPath<'profile>);
-
-pub(crate) struct SortedPaths<'profile> {
-    /// One for each distinct sequence of root and steps, in the order of those.
-    pub paths: Vec<Rooted<'profile>>,
-    /// Where each item's path is among them.
-    pub positions: Vec<u32>,
+/// A path below a root of the caller's, such as a thread, and the caller's number for it.
+#[derive(Clone, Copy)]
+pub(crate) struct Rooted<'profile> {
+    pub root: u32,
+    pub path: CallPath<'profile>,
+    pub number: u32,
 }
 
-impl<'profile> SortedPaths<'profile> {
-    /// Many addresses lie in one function, so merging first leaves far less to sort. Paths are told apart by 128 bits
-    /// of hash, which spares a second walk of each.
-    pub fn new<Item: Sync>(
-        steps: &Steps<u32>,
-        items: &[Item],
-        path: impl Fn(&Item) -> Rooted<'profile> + Sync,
-    ) -> Self {
-        let hash = |room: &mut Vec<u32>, item: &Item| {
-            let (root, path) = path(item);
-            room.clear();
-            steps.append(path, room);
-            xxh3_128_with_seed(bytemuck::cast_slice(room), root.into())
-        };
-        let (mut distinct, mut numbers, mut positions) =
-            (Vec::new(), HashMap::default(), Vec::with_capacity(items.len()));
-        for items in items.chunks(ITEMS_AT_ONCE) {
-            let hashes: Vec<u128> = items.par_iter().with_min_len(1024).map_init(Vec::new, hash).collect();
-            positions.extend(items.iter().zip(hashes).map(|(item, hash)| {
-                *numbers.entry(hash).or_insert_with(|| {
-                    distinct.push((path(item), distinct.len() as u32));
-                    (distinct.len() - 1) as u32
-                })
-            }));
-        }
-        drop(numbers);
-        distinct.par_sort_unstable_by(|&((left_root, left), _), &((right_root, right), _)| {
-            left_root.cmp(&right_root).then_with(|| compare(steps, left, right))
-        });
-        let mut places = vec![0; distinct.len()];
-        distinct.iter().zip(0..).for_each(|(&(_, number), place)| places[number as usize] = place);
-        positions.iter_mut().for_each(|number| *number = places[*number as usize]);
-        Self { paths: distinct.into_iter().map(|(path, _)| path).collect(), positions }
+impl Rooted<'_> {
+    #[inline]
+    pub fn compare(&self, other: &Self, steps: &Steps<u32>) -> Ordering {
+        self.root.cmp(&other.root).then_with(|| compare(steps, self.path, other.path))
     }
+}
+
+pub(crate) fn sort(paths: &mut [Rooted<'_>], steps: &Steps<u32>) {
+    paths.par_sort_unstable_by(|left, right| left.compare(right, steps));
 }
 
 /// Deep stacks share most of their frames, so those are skipped before any step is looked at.

@@ -6,13 +6,13 @@ use rayon::prelude::*;
 
 use super::stacks_include_thread;
 use crate::error::Error;
-use crate::export::paths::{CallPath, Steps};
+use crate::export::paths::{Steps, paths_of};
 use crate::export::sink::{Sink, push_number};
-use crate::export::sorted_paths::SortedPaths;
+use crate::export::sorted_paths::{self, Rooted};
 use crate::export::{self, Warn};
 use crate::input::Input;
 use crate::needs::Needs;
-use crate::profile::{Id, NameId, Profile, TRUNCATED};
+use crate::profile::{Cost, Id, NameId, Profile, TRUNCATED};
 use crate::tally::{Group, tally};
 use crate::text::printable;
 
@@ -56,23 +56,25 @@ pub(crate) fn write(
     let events = export::sampled_events(&profile)?;
     let Vocabulary { words, of_thread_name, steps } = Vocabulary::new(&profile);
     groups.retain(|group| group.event == events[0]);
-    let line =
-        |group: &Group<NameId>| (of_thread_name[group.key.index()], CallPath::new(&profile, group.frame, group.stack));
-    let SortedPaths { paths, positions } = SortedPaths::new(&steps, &groups, line);
-    let mut lines: Vec<_> = paths.into_iter().map(|(thread, path)| (thread, path, 0_u64)).collect();
-    for (group, position) in groups.into_iter().zip(positions) {
-        let (_, _, weight) = &mut lines[position as usize];
-        *weight = weight.wrapping_add(group.cost.period);
-    }
+    let paths = paths_of(&profile, &groups, |group| (group.frame, group.stack)).zip(&groups).zip(0..);
+    let rooted = |((path, group), number): ((_, &Group<NameId>), _)| Rooted {
+        root: of_thread_name[group.key.index()],
+        path,
+        number,
+    };
+    let mut paths: Vec<Rooted<'_>> = paths.map(rooted).collect();
+    sorted_paths::sort(&mut paths, &steps);
+    let lines: Vec<&[Rooted<'_>]> = paths.par_chunk_by(|left, right| left.compare(right, &steps).is_eq()).collect();
     let adds_thread = !stacks_include_thread(profile.event(events[0]));
-    sink.items(&lines, LINES_PER_PIECE, |&(thread, path, weight), buffer| {
-        adds_thread.then_some(thread).into_iter().chain(steps.along(path).rev()).for_each(|word| {
+    sink.items(&lines, LINES_PER_PIECE, |same, buffer| {
+        let Rooted { root, path, .. } = same[0];
+        adds_thread.then_some(root).into_iter().chain(steps.along(path).rev()).for_each(|word| {
             buffer.extend_from_slice(words[word as usize].as_bytes());
             buffer.push(b';');
         });
         buffer.pop();
         buffer.push(b' ');
-        push_number(buffer, weight);
+        push_number(buffer, same.iter().map(|path| groups[path.number as usize].cost).sum::<Cost>().period);
         buffer.push(b'\n');
     })?;
     if events.len() > 1 {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::export::numbering::Numbering;
 use crate::export::paths::{Labels, Steps};
-use crate::export::sorted_paths::SortedPaths;
+use crate::export::sorted_paths::{self, Rooted};
 use crate::export::tracks::{Track, Tracks};
 use crate::profile::{BinaryId, FileId, Origin, Profile};
 
@@ -58,12 +58,16 @@ pub(super) struct StackTable {
 impl StackTable {
     /// Once paths are sorted, each shares all its known nodes with the one before, so no node is ever looked up.
     pub fn new(tracks: &Tracks, track: &Track, sites: &Sites) -> Self {
-        let SortedPaths { paths, positions } =
-            SortedPaths::new(&sites.steps, &track.points, |point| (0, tracks.path(point.path)));
-        let (mut table, mut leaves) = (Self::default(), Vec::with_capacity(paths.len()));
+        let mut distinct = Numbering::default();
+        let mut of_sample: Vec<u32> = track.points.iter().map(|point| distinct.id(&point.path)).collect();
+        let rooted = |(&id, number)| Rooted { root: 0, path: tracks.path(id), number };
+        let mut paths: Vec<Rooted<'_>> = distinct.iter().zip(0..).map(rooted).collect();
+        drop(distinct);
+        sorted_paths::sort(&mut paths, &sites.steps);
+        let (mut table, mut leaves) = (Self::default(), vec![0; paths.len()]);
         // The sites and nodes of the last path, from the root.
         let mut branch: Vec<(u32, u32)> = Vec::new();
-        for (_, path) in paths {
+        for Rooted { path, number, .. } in paths {
             let mut depth = 0;
             sites.steps.along(path).rev().for_each(|site| {
                 if branch.get(depth).is_none_or(|&(known, _)| known != site) {
@@ -73,9 +77,10 @@ impl StackTable {
                 }
                 depth += 1;
             });
-            leaves.push(branch[depth - 1].1);
+            leaves[number as usize] = branch[depth - 1].1;
         }
-        Self { of_sample: positions.into_iter().map(|position| leaves[position as usize]).collect(), ..table }
+        of_sample.iter_mut().for_each(|number| *number = leaves[*number as usize]);
+        Self { of_sample, ..table }
     }
 
     /// The tables that describe its frames.

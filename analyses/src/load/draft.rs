@@ -107,20 +107,23 @@ impl<'run> Decoder<'run> {
         rows
     }
 
-    /// The record of the sample at `row`. This also fetches the body of a later one, if `is_wanted` takes it.
+    /// The record of the sample at `row`. This also fetches the body of a later one, if `is_wanted` takes its time.
     #[inline(always)]
-    fn record(&self, row: usize, reach: usize, is_wanted: impl Fn(&Record<'_>) -> bool) -> Record<'run> {
-        let record = |pending: &Pending| self.run.record(pending.record as usize);
-        if let Some(coming) = self.share.samples.get(row + RECORDS_AHEAD).map(record).filter(is_wanted) {
-            prefetch_body(coming.body, reach);
+    fn record(&self, row: usize, reach: usize, is_wanted: impl Fn(Option<u64>) -> bool) -> Record<'run> {
+        if let Some(coming) = self.share.samples.get(row + RECORDS_AHEAD) {
+            let coming = self.run.record(coming.record as usize);
+            if is_wanted(coming.time) {
+                prefetch_body(coming.body, reach);
+            }
         }
-        record(&self.share.samples[row])
+        self.run.record(self.share.samples[row].record as usize)
     }
 
     fn add_payloads(&self, draft: &mut Draft) {
         let (header, count) = (&**self.run.header(), self.share.samples.len());
         draft.batch.payloads = Lists::with_capacity(count, PAYLOAD_ROOM * count);
-        for record in (0..count).map(|row| self.record(row, PAYLOAD_REACH, |_| true)) {
+        for row in 0..count {
+            let record = self.record(row, PAYLOAD_REACH, |_| true);
             let payload = sample::Sample::new(&header.events[record.event], record.body, header.endian).payload();
             draft.batch.payloads.push_slice(payload.inspect_err(|_| draft.unreadable_records += 1).unwrap_or_default());
         }
@@ -128,21 +131,20 @@ impl<'run> Decoder<'run> {
 
     fn add_tails(&mut self, draft: &mut Draft, needs_extras: bool) {
         let (header, Self { needs, machine, share, .. }) = (&**self.run.header(), &*self);
-        let (needs, machine, share, no_tail) = (*needs, *machine, *share, SampleTail::default());
+        let (needs, machine, share, mut tail) = (*needs, *machine, *share, SampleTail::default());
         // Of a dump, the unwinder knows better what it will read.
         let has_dumps = header.events.iter().any(|event| event.attr.has_stack_dumps());
         let reach = if has_dumps { CHAIN_REACH / 2 } else { CHAIN_REACH };
         for (row, pending) in share.samples.iter().enumerate() {
-            let record = &self.record(row, reach, |coming| needs_extras || needs.wants_stack_at(coming.time));
+            let record = &self.record(row, reach, |time| needs_extras || needs.wants_stack_at(time));
             let wants_stack = needs.wants_stack_at(record.time);
             if !wants_stack && !needs_extras {
                 continue;
             }
             let (event, context) = (&header.events[record.event], &share.contexts[pending.context as usize]);
             let (attr, sample) = (&event.attr, sample::Sample::new(event, record.body, header.endian));
-            // A tail is large, so it is used where it was made.
-            let tail = &sample.tail();
-            let tail = tail.as_ref().inspect_err(|_| draft.unreadable_records += 1).unwrap_or(&no_tail);
+            draft.unreadable_records += u64::from(sample.read_tail(&mut tail).is_err());
+            let tail = &tail;
             if wants_stack {
                 let (start, sampled, frames) =
                     (draft.stack_frames.len(), draft.rows.frame[row], &mut draft.stack_frames);

@@ -174,11 +174,25 @@ impl<'data> Sample<'data> {
     }
 
     /// Decodes the fields that have no fixed place.
-    #[inline(always)]
     pub fn tail(&self) -> Result<SampleTail<'data>, Malformed> {
+        let mut tail = SampleTail::default();
+        self.fill(&mut tail).map(|()| tail)
+    }
+
+    /// [`Self::tail`] for loops, in which moving so large a value costs more than decoding it. After a failure, `tail`
+    /// is empty.
+    #[inline]
+    pub fn read_tail(&self, tail: &mut SampleTail<'data>) -> Result<(), Malformed> {
+        *tail = SampleTail::default();
+        self.fill(tail).inspect_err(|_| *tail = SampleTail::default())
+    }
+
+    fn fill(&self, tail: &mut SampleTail<'data>) -> Parsed<()> {
         let attr = &self.event.attr;
         let mut input = self.after_fixed_fields()?;
-        let mut tail = SampleTail { counters: Self::counters(&mut input, attr)?, ..SampleTail::default() };
+        if attr.samples(SampleFormat::READ) {
+            tail.counters = Counters::parse(&mut input, attr.read_format)?;
+        }
         if attr.samples(SampleFormat::CALLCHAIN) {
             let count = input.u64()?;
             tail.callchain = input.words(count)?;
@@ -206,7 +220,7 @@ impl<'data> Sample<'data> {
             let inner = OffCpu::parse(tail.raw, self.endian)?;
             (tail.callchain, tail.cgroup) = (inner.callchain, inner.cgroup);
         }
-        Ok(tail)
+        Ok(())
     }
 
     #[inline]

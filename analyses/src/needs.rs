@@ -3,7 +3,7 @@
 use perfdig_parser::RecordKind;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// The parts of a profile to fill in. Times, threads, periods, sampled addresses and binaries always come.
+/// The parts of a profile to fill in. Times, threads and periods always come.
 #[derive(Clone, Debug, Default)]
 pub struct Needs {
     /// Function names. Without them every frame is in its binary's unknown function.
@@ -33,9 +33,9 @@ pub struct Needs {
 }
 
 impl Needs {
-    /// Of the code that ran, only the binary. This is the least that can be asked for.
+    /// Nothing about the code that ran. This is the least that can be asked for.
     pub fn no_code() -> Self {
-        Self { grain: Grain::Function, ..Self::default() }
+        Self { grain: Grain::Nothing, ..Self::default() }
     }
 
     /// The function of each sample.
@@ -72,6 +72,8 @@ pub enum Grain {
     Line,
     /// Each function, or without [`Needs::symbols`] each binary.
     Function,
+    /// Nothing: every sample gets the default frame. It counts as `Function` if symbols or stacks are asked for.
+    Nothing,
 }
 
 /// Whether stacks are wanted, and for how long.

@@ -64,6 +64,9 @@ impl Filter {
         if self.tests_stacks() {
             (needs.stacks, needs.stack_stride) = (needs.stacks.max(StackNeed::Passing), 1);
         }
+        if needs.symbols || needs.stacks != StackNeed::None || !self.dsos.is_empty() {
+            needs.grain = needs.grain.min(Grain::Function);
+        }
         needs
     }
 }

@@ -11,7 +11,7 @@ use super::frames::{FrameKey, FrameTable};
 use super::naming::{Found, Lookup, Namer};
 use super::replay::{Context, Pending, Share};
 use super::threads::Running;
-use crate::needs::{Needs, StackNeed};
+use crate::needs::{Grain, Needs, StackNeed};
 use crate::profile::{
     Batch, Branch, FrameId, Lists, Profile, Sample, SampleColumns, SampleDetail, StackHash, StackId, Stacks,
 };
@@ -97,13 +97,18 @@ impl<'run> Decoder<'run> {
     fn rows(&mut self) -> SampleColumns {
         let Share { samples, contexts, .. } = self.share;
         let (mut rows, mut keys) = (SampleColumns::with_capacity(samples.len()), Vec::with_capacity(samples.len()));
+        let wants_frames = self.needs.grain != Grain::Nothing;
         for &Pending { record, event, context, period } in samples {
             let (record, context) = (self.run.record(record as usize), &contexts[context as usize]);
             let (Record { time, cpu, .. }, mode, Running { thread, name }) = (record, record.mode(), context.running);
-            keys.push(self.finder.sampled_key(space_of(self.machine, context, mode, mode), mode, record.ip));
+            if wants_frames {
+                keys.push(self.finder.sampled_key(space_of(self.machine, context, mode, mode), mode, record.ip));
+            }
             rows.push(&Sample { time, event, thread, name, cpu, mode, period, ..Sample::default() });
         }
-        rows.frame = self.finder.find_all(&keys);
+        if wants_frames {
+            rows.frame = self.finder.find_all(&keys);
+        }
         rows
     }
 

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::entry::Entry;
+use crate::attr::SampleFormat;
 use crate::cursor::Endian;
 use crate::header::Header;
 use crate::prefetch::prefetch;
@@ -81,8 +82,10 @@ struct Lane {
 }
 
 impl Lane {
-    fn new(start: u64, until: usize) -> Self {
-        let entries = Vec::with_capacity(until.saturating_sub(start as usize) / 256);
+    fn new(start: u64, until: usize, header: &Header) -> Self {
+        let has_stacks = header.events.iter().any(|event| event.attr.samples(SampleFormat::CALLCHAIN));
+        let usual_size = if has_stacks { 192 } else { 64 };
+        let entries = Vec::with_capacity(until.saturating_sub(start as usize) / usual_size);
         Self { framed: Framed { entries, start, end: start, stop: Stop::Reached }, until: until as u64 }
     }
 
@@ -108,6 +111,7 @@ impl Framed {
         let body = if kind == RecordKind::TRACING_DATA { size..size + payload as usize } else { HEADER_SIZE..size };
         let offset = self.end as u32 + body.start as u32;
         let body = rest.get(body.clone()).ok_or(Stop::Needs(body.end))?;
+        prefetch(&self.entries, self.entries.len() + 2);
         self.entries.push(Entry::new(kind, misc, offset, body, header));
         self.end += size as u64 + payload;
         if matches!(kind, RecordKind::ATTR | RecordKind::SIMPLEPERF_EVENT_ID) { Err(Stop::NewEvents) } else { Ok(()) }
@@ -153,7 +157,7 @@ impl<'block> Framer<'block> {
             let (from, until) = (share * share_size, block.len().min((share + 1) * share_size));
             // Nearly all records keep to a multiple of 8 bytes.
             let start = if share == 0 { Some(0) } else { find_record(block, (from..until).step_by(8), header.endian) };
-            Lane::new(start.unwrap_or(until) as u64, until)
+            Lane::new(start.unwrap_or(until) as u64, until, header)
         };
         let guess = |shares: Vec<usize>| {
             let mut lanes: Vec<Lane> = shares.into_iter().map(lane).collect();
@@ -171,7 +175,7 @@ impl<'block> Framer<'block> {
         let share = position as usize / self.share_size;
         let guess = self.guesses.get_mut(share).and_then(Option::take).filter(|guess| guess.start == position);
         let framed = guess.unwrap_or_else(|| {
-            let mut lane = Lane::new(position, self.block.len().min((share + 1) * self.share_size));
+            let mut lane = Lane::new(position, self.block.len().min((share + 1) * self.share_size), header);
             follow(std::slice::from_mut(&mut lane), self.block, header);
             lane.framed
         });

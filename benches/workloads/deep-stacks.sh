@@ -5,7 +5,5 @@ export NODE_PATH=$(node_modules)
 record_megabytes 860 -e cpu-clock -c 25000 -g -- sh -c 'echo $$ >node.pid && exec "$@"' sh \
 	node --perf-basic-prof --interpreted-frames-native-stack --no-logfile-per-isolate --logfile=/dev/null \
 	"$recipes/typescript.js"
-# perf looks for the map in /tmp only. The race restores it from this copy.
-cp "/tmp/perf-$(cat node.pid).map" .
-rm node.pid
+keep_jit_map node.pid
 finish

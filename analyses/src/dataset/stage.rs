@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use super::layout::DATA_FILE;
 use super::members::Provenance;
 use crate::error::Error;
-use crate::export::parquet_file::ParquetFile;
+use crate::export::parquet_file::{Effort, ParquetFile};
 use crate::export::tables::{self, Chunk, Scope, Streams, Table};
 use crate::input::Input;
 use crate::needs::Needs;
@@ -58,7 +58,7 @@ impl Files<'_> {
                 fs::create_dir(self.folder.join(&table.name))?;
                 let file = File::create(self.folder.join(&table.name).join(DATA_FILE))?;
                 let schema = with_signs(table.empty(scope)).schema();
-                self.open.push((table, ParquetFile::new(file, schema)?));
+                self.open.push((table, ParquetFile::new(file, schema, Effort::ForKeeping)?));
             }
         }
         let files = self.open.par_iter_mut().with_max_len(1);

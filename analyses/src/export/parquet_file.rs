@@ -23,16 +23,22 @@ const FEW_VALUES: [&str; 3] = ["hash", "function_offset", "line"];
 const UNIQUE: [&str; 3] = ["payload", "fields", "body"];
 /// Room for all the function names of a row group, so that none is ever stored twice.
 const DICTIONARY_BYTES: usize = 64 << 20;
-/// The first level whose window spans a page, and so finds the stacks that another process had.
-const ZSTD_LEVEL: i32 = 3;
 
-fn properties(schema: &SchemaDescriptor) -> WriterProperties {
+/// How hard zstd works, by its level.
+#[derive(Clone, Copy)]
+pub(crate) enum Effort {
+    Quick = 1,
+    /// The first level whose window spans a page, and so finds the stacks that another process had.
+    ForKeeping = 3,
+}
+
+fn properties(schema: &SchemaDescriptor, effort: Effort) -> WriterProperties {
     // Short blocks keep one long pause between samples from widening many differences.
     let blocks = DeltaBinaryPackedEncoderOptions::try_new(128, 4).expect("the layout is constant");
     let mut properties = WriterProperties::builder()
         .set_delta_binary_packed_encoder_options(blocks)
         .set_created_by(super::WRITER.into())
-        .set_compression(Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL).expect("the level is constant")))
+        .set_compression(Compression::ZSTD(ZstdLevel::try_new(effort as i32).expect("the level is constant")))
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_dictionary_page_size_limit(DICTIONARY_BYTES)
         .set_data_page_row_count_limit(usize::MAX)
@@ -69,9 +75,9 @@ pub(crate) struct ParquetFile<W: Write> {
 }
 
 impl<W: Write + Send> ParquetFile<W> {
-    pub fn new(out: W, schema: SchemaRef) -> io::Result<Self> {
+    pub fn new(out: W, schema: SchemaRef, effort: Effort) -> io::Result<Self> {
         let columns = ArrowSchemaConverter::new().with_coerce_types(true).convert(&schema).map_err(to_io)?;
-        let writer = SerializedFileWriter::new(out, columns.root_schema_ptr(), Arc::new(properties(&columns)));
+        let writer = SerializedFileWriter::new(out, columns.root_schema_ptr(), Arc::new(properties(&columns, effort)));
         let writer = writer.map_err(to_io)?;
         Ok(Self { factory: ArrowRowGroupWriterFactory::try_new(&writer, schema).map_err(to_io)?, writer })
     }

@@ -6,7 +6,7 @@ use arrow_ipc::writer::FileWriter;
 use arrow_schema::ArrowError;
 use rayon::prelude::*;
 
-use super::parquet_file::ParquetFile;
+use super::parquet_file::{Effort, ParquetFile};
 use super::tables::{Chunk, Scope, Streams, Table, Vocabulary, recorded_needs};
 use crate::error::Error;
 use crate::filter::Filter;
@@ -43,7 +43,7 @@ impl<W: Write + Send> LateFile<W> {
     fn write(&mut self, scope: &Scope<'_>, chunks: &[Chunk]) -> io::Result<()> {
         let table = Table::samples();
         if let Some(out) = self.out.take() {
-            self.file = Some(ParquetFile::new(out, table.empty(scope).schema())?);
+            self.file = Some(ParquetFile::new(out, table.empty(scope).schema(), Effort::Quick)?);
         }
         self.file.as_mut().map_or(Ok(()), |file| file.write(&table.parts(scope, chunks), |part| part()))
     }

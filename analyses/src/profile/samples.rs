@@ -194,6 +194,13 @@ impl Samples {
     }
 
     /// The same buffers as an Arrow table, with a column for each field of [`Sample`]. Absent values are null.
+    ///
+    /// ```
+    /// use perfdig_analyses::profile::{Sample, Samples};
+    ///
+    /// let table = Samples::from_rows(&[Sample { time: Some(5), ..Sample::default() }]).to_record_batch();
+    /// assert_eq!((table["time"].null_count(), table["cpu"].null_count()), (0, 1));
+    /// ```
     pub fn to_record_batch(&self) -> RecordBatch {
         let ids = |column: &ScalarBuffer<u32>| Arc::new(UInt32Array::new(column.clone(), None)) as ArrayRef;
         let has_time: NullBuffer = self.time.iter().map(|&time| time != NO_TIME).collect();

@@ -11,7 +11,7 @@ use super::crossing::from_polars;
 use super::integers::is_address;
 use super::refusal;
 use crate::error::Error;
-use crate::export::parquet_file::ParquetFile;
+use crate::export::parquet_file::{Effort, ParquetFile};
 use crate::export::sample_table::arrow_failure;
 use crate::table::{Format, Table, write_csv, write_json};
 
@@ -76,7 +76,7 @@ impl Answer {
     /// Writes it as a Parquet file.
     pub fn write_parquet(&self, out: impl Write + Send) -> Result<(), Error> {
         let part = |start: usize, rows| from_polars(&self.0.slice(start as i64, rows)).map_err(refusal);
-        let mut file = ParquetFile::new(out, part(0, 0)?.schema())?;
+        let mut file = ParquetFile::new(out, part(0, 0)?.schema(), Effort::Quick)?;
         let starts: Vec<usize> = (0..self.0.height()).step_by(ROW_GROUP_ROWS).collect();
         for starts in starts.chunks(rayon::current_num_threads()) {
             let batches: Vec<_> = starts.iter().map(|&start| part(start, ROW_GROUP_ROWS)).collect::<Result<_, _>>()?;

@@ -7,11 +7,12 @@ use foldhash::HashMap;
 use perfdig_parser::{CpuMode, prefetch};
 use rayon::prelude::*;
 
-use super::context::{Contexts, Item, Scope, ScopeId, take_number};
+use super::context::{Contexts, Item, take_number};
 
 use super::parallelism::Running;
 use super::paths::{PathId, PathTable, Paths, Unit};
 use super::plan::{Plan, Weighing};
+use super::scopes::{ScopeId, Scopes};
 use super::sites::{SiteId, Sites};
 use super::steps::{Steps, used_frames};
 use crate::error::Error;
@@ -43,7 +44,7 @@ impl Group {
 pub(super) struct Collected {
     /// By section and, if there are call graphs, by path. Equal groups may follow each other.
     pub groups: Vec<Group>,
-    pub scopes: Vec<Scope>,
+    pub scopes: Scopes,
     pub sites: Sites,
     pub steps: Steps,
     pub paths: Paths,
@@ -220,30 +221,20 @@ pub(super) fn collect(
     Ok((profile, Collected { groups, scopes, sites: tables.sites, steps: tables.steps, paths }))
 }
 
-/// Joins the threads' sums. Scopes are numbered in their own order, so that timing leaves no trace.
-fn merge(sums: Vec<Sums>, contexts: &Contexts, profile: &Profile) -> (Vec<Group>, Vec<Scope>) {
-    let spell = contexts.speller(profile);
-    let of_thread = |(thread, sums): (usize, &'_ Sums)| -> Vec<_> {
-        let spelled = sums.contexts.par_iter().map(|(context, &number)| {
-            let mut context = &context[..];
-            let head = take_number(&mut context);
-            (spell(context), head, thread, number)
-        });
-        spelled.collect()
-    };
-    let mut spelled: Vec<_> = sums.iter().enumerate().flat_map(of_thread).collect();
-    spelled.par_sort_unstable();
-
-    let mut scopes: Vec<Scope> = Vec::new();
-    let mut meanings: Vec<_> = sums.iter().map(|sums| vec![(0, ScopeId::default()); sums.contexts.len()]).collect();
-    for (scope, head, thread, number) in spelled {
-        if scopes.last() != Some(&scope) {
-            scopes.push(scope);
-        }
-        meanings[thread][number as usize] = (head, ScopeId(scopes.len() as u32 - 1));
+/// Joins the threads' sums.
+fn merge(sums: Vec<Sums>, contexts: &Contexts, profile: &Profile) -> (Vec<Group>, Scopes) {
+    let (mut heads, mut packed) = (Vec::new(), Vec::new());
+    for sums in &sums {
+        let mut by_number = vec![&[][..]; sums.contexts.len()];
+        sums.contexts.iter().for_each(|(context, &number)| by_number[number as usize] = context);
+        heads.extend(by_number.iter_mut().map(take_number));
+        packed.append(&mut by_number);
     }
+    let (scopes, ids) = Scopes::of(&packed, contexts, profile);
+    let mut meanings = heads.into_iter().zip(ids);
     let mut groups = Vec::with_capacity(sums.iter().map(|sums| sums.costs.len()).sum());
-    for (sums, meanings) in sums.into_iter().zip(meanings) {
+    for sums in sums {
+        let meanings: Vec<_> = meanings.by_ref().take(sums.contexts.len()).collect();
         groups.extend(sums.costs.into_iter().map(|((context, site, path), cost)| {
             let (head, scope) = meanings[context as usize];
             let (event, mode) = (EventId((head >> 32) as u32), CpuMode::from_misc(head as u16));

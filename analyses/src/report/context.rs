@@ -1,7 +1,7 @@
 //! The keys that hold for a whole sample, whichever of its frames a row is about.
 //!
-//! While samples pass, their values are only packed into bytes: a context. Once all names are known, each distinct
-//! context is spelled out, and those that read the same become one scope.
+//! While samples pass, their values are only packed into bytes: a context. Once all names are known, the values
+//! are spelled out, and contexts that read the same become one scope.
 
 use foldhash::HashMap;
 use perfdig_parser::sample::BranchFlags;
@@ -21,13 +21,6 @@ pub(super) const OTHER: &str = "[other]";
 const DEFAULT_PARENTS: &str = "^sys_|^do_page_fault";
 const DEFAULT_TIME_QUANTUM: u64 = 100_000_000;
 const ABSENT: u64 = u64::MAX;
-
-/// An index into the scopes of a report.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct ScopeId(pub u32);
-
-/// The cells of the keys here, each with a number that keeps apart things that only look alike.
-pub(super) type Scope = Vec<(Cell, u64)>;
 
 /// A sample, or one of its branches.
 pub(super) struct Item<'batch> {
@@ -184,36 +177,52 @@ impl Contexts {
         if self.stack_order == Order::Caller { parents.next_back() } else { parents.next() }
     }
 
-    /// A function that spells contexts out. The profile must be complete.
-    pub fn speller<'all>(&'all self, profile: &'all Profile) -> impl Fn(&[u8]) -> Scope + Sync + 'all {
+    pub fn key_count(&self) -> usize {
+        self.parts.len()
+    }
+
+    /// The packed value of each key.
+    #[inline]
+    pub fn split<'packed>(&self, mut context: &'packed [u8]) -> impl Iterator<Item = &'packed [u8]> {
+        self.parts.iter().map(move |part| {
+            let more = match part.kind {
+                Kind::CacheLine | Kind::DataPage => size_of::<u64>(),
+                Kind::Trace | Kind::Field => {
+                    Some(take_number(&mut &*context)).filter(|&length| length != ABSENT).unwrap_or(0) as usize
+                }
+                _ => 0,
+            };
+            context.split_off(..size_of::<u64>() + more).expect("values are read as they were packed")
+        })
+    }
+
+    /// A function that spells out the packed value of a key. The profile must be complete.
+    ///
+    /// Beside the cell it gives a number that keeps apart things that only look alike.
+    pub fn speller<'all>(&'all self, profile: &'all Profile) -> impl Fn(usize, &[u8]) -> (Cell, u64) + Sync + 'all {
         // A process goes by its main thread, or else by any other. Later entries win.
         let (main, others): (Vec<_>, Vec<_>) = profile.threads.iter().partition(|thread| thread.tid == thread.pid);
         let by_pid = others.into_iter().chain(main).map(|thread: &crate::profile::Thread| (thread.pid, thread.name));
         let process_names: HashMap<i32, NameId> = by_pid.collect();
-        move |mut context| {
-            let spell = |part: &Part| {
-                let number = take_number(&mut context);
-                match (part.kind, &part.sites) {
-                    (Kind::Code(_, aspect), Some(sites)) => {
-                        (sites.cell(profile, SiteId(number as u32), aspect), number)
-                    }
-                    (Kind::CacheLine | Kind::DataPage, _) => (Cell::Text(padded(number)), take_number(&mut context)),
-                    (Kind::Trace | Kind::Field, _) => {
-                        let text = context.split_off(..usize::try_from(number).unwrap_or(usize::MAX));
-                        (text.map_or(Cell::Missing, |text| payload::cell(part.kind, text)), 0)
-                    }
-                    (Kind::Label, _) => {
-                        let value = profile.recording_label(number as usize, &part.name);
-                        (value.map_or(Cell::Missing, |value| Cell::Text(value.into())), 0)
-                    }
-                    (Kind::Process, _) => {
-                        let name = process_names.get(&(number as i32)).map_or("", |&name| profile.settled_name(name));
-                        (Cell::Task { id: number as i32, name: name.to_owned() }, 0)
-                    }
-                    (kind, _) => (cell(profile, kind, number), 0),
+        move |key, mut context| {
+            let (part, number) = (&self.parts[key], take_number(&mut context));
+            match (part.kind, &part.sites) {
+                (Kind::Code(_, aspect), Some(sites)) => (sites.cell(profile, SiteId(number as u32), aspect), number),
+                (Kind::CacheLine | Kind::DataPage, _) => (Cell::Text(padded(number)), take_number(&mut context)),
+                (Kind::Trace | Kind::Field, _) => {
+                    let text = context.split_off(..usize::try_from(number).unwrap_or(usize::MAX));
+                    (text.map_or(Cell::Missing, |text| payload::cell(part.kind, text)), 0)
                 }
-            };
-            self.parts.iter().map(spell).collect()
+                (Kind::Label, _) => {
+                    let value = profile.recording_label(number as usize, &part.name);
+                    (value.map_or(Cell::Missing, |value| Cell::Text(value.into())), 0)
+                }
+                (Kind::Process, _) => {
+                    let name = process_names.get(&(number as i32)).map_or("", |&name| profile.settled_name(name));
+                    (Cell::Task { id: number as i32, name: name.to_owned() }, 0)
+                }
+                (kind, _) => (cell(profile, kind, number), 0),
+            }
         }
     }
 }

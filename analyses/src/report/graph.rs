@@ -10,9 +10,9 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::collect::Group;
-use super::context::ScopeId;
 use super::options::{GraphKey, GraphStyle};
 use super::paths::{Unit, common_start, first_step, walk};
+use super::scopes::ScopeId;
 use super::sites::SiteId;
 use super::sums::task_length;
 use super::{EventTable, Report, Row};

@@ -34,6 +34,7 @@ mod parallelism;
 mod paths;
 mod payload;
 mod plan;
+mod scopes;
 mod sites;
 mod steps;
 mod sums;
@@ -97,7 +98,7 @@ pub struct Row {
     pub frame: FrameId,
     /// The row's function, if the keys tell functions apart.
     pub function: Option<FunctionId>,
-    scope: context::ScopeId,
+    scope: scopes::ScopeId,
     site: sites::SiteId,
 }
 

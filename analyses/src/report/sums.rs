@@ -5,11 +5,11 @@ use rayon::prelude::*;
 
 use super::Costs;
 use super::collect::{Collected, Group};
-use super::context::ScopeId;
 use super::options::Order;
 use super::parallelism;
 use super::paths::walk;
 use super::plan::Plan;
+use super::scopes::ScopeId;
 use super::sites::SiteId;
 use crate::profile::EventId;
 

@@ -58,7 +58,7 @@ fn totals(
         let scope_keys = plan.keys.iter().filter(|key| key.kind.running_aspect().is_none());
         let parent = scope_keys.take_while(|key| key.kind != Kind::Parent).count();
         let other = Cell::Text(OTHER.into());
-        sums.retain(|sum| collected.scopes[sum.scope.0 as usize][parent].0 != other);
+        sums.retain(|sum| collected.scopes.cells(sum.scope).nth(parent) != Some(&other));
         if plan.options.relative {
             totals = add_up(sums);
         }
@@ -125,7 +125,7 @@ fn row(profile: &Profile, plan: &Plan, collected: &Collected, table: &EventTable
         return None;
     }
     let (Sum { scope, site, .. }, sites) = (sums[0], &collected.sites);
-    let mut scope_cells = collected.scopes[scope.0 as usize].iter().map(|(cell, _)| cell.clone());
+    let mut scope_cells = collected.scopes.cells(scope).cloned();
     let cells = plan.keys.iter().filter_map(|key| match (key.kind, key.kind.running_aspect()) {
         (_, Some(aspect)) => Some(sites.cell(profile, site, aspect)),
         (Kind::TotalWeight(_), _) => scope_cells.next().map(|cell| match cell {
@@ -136,7 +136,9 @@ fn row(profile: &Profile, plan: &Plan, collected: &Collected, table: &EventTable
     });
     let spot = sites.spot(site);
     let function = sites.tells_functions_apart().then_some(spot.call.function);
-    Some(Row { cells: cells.collect(), costs, frame: spot.frame, function, scope, site })
+    let mut room = Vec::with_capacity(plan.keys.len());
+    room.extend(cells);
+    Some(Row { cells: room, costs, frame: spot.frame, function, scope, site })
 }
 
 /// The position of the event whose costs order the rows.

@@ -116,7 +116,7 @@ impl<'report> Trees<'report> {
         let (mut labels, mut stacks) = (self.labels.clone(), Vec::new());
         let sections = collected.groups.chunk_by(|left, right| left.section() == right.section());
         for section in sections.filter(|section| section[0].event == table.events[0]) {
-            let cell = place.map(|place| &collected.scopes[section[0].scope.0 as usize][place].0);
+            let cell = place.and_then(|place| collected.scopes.cells(section[0].scope).nth(place));
             if thread.is_none() || thread == cell {
                 let root = cell.filter(|_| order == Order::Caller);
                 let root = root.map(|cell| labels.intern(Label::new(cell.to_string().trim_start(), Kind::Thread)));

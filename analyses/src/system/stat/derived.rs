@@ -88,32 +88,51 @@ fn bytes_in_unit(counter: &Counter) -> Option<f64> {
     }
 }
 
-/// The figure that stands beside the counter at `index`.
-pub(super) fn figure(counters: &[Counter], reading: &Reading, index: usize) -> Option<Figure> {
-    let (counter, value) = (&counters[index], reading.sums[index]?.counted()?);
-    let (pmu, event, modifiers) = parts(&counter.name);
+/// What a count is divided by.
+#[derive(Clone, Copy)]
+enum Divisor {
+    /// The count of the counter at this position.
+    Counter(usize),
+    ElapsedSeconds,
+}
+
+/// One way to get a figure: the count over so many times a divisor.
+#[derive(Clone, Copy)]
+pub(super) struct Formula(Divisor, f64, Kind, &'static str);
+
+/// The ways to get the figure beside the counter at `index`, best first.
+pub(super) fn formulas(counters: &[Counter], index: usize) -> Vec<Formula> {
+    let (counter, (pmu, event, modifiers)) = (&counters[index], parts(&counters[index].name));
     // The nearest one, since an event may be counted again in each group.
     let other = |is_wanted: &dyn Fn((&str, &str, &str)) -> bool| {
         let found = (0..counters.len()).filter(|&other| is_wanted(parts(&counters[other].name)));
-        reading.sums[found.min_by_key(|other| other.abs_diff(index))?]?.counted()
+        found.min_by_key(|other| other.abs_diff(index)).map(Divisor::Counter)
     };
-    let per = |divisor: Option<f64>, kind, words| {
-        divisor.filter(|&divisor| divisor > 0.0).map(|divisor| Figure { value: value / divisor, words, kind })
-    };
-    let (seconds, cpu_seconds) = (reading.length as f64 / 1e9, other(&|name| name.1 == "clock").map(|ms| ms / 1e3));
     let ratio = RATIOS.iter().find(|(over, ..)| *over == event).and_then(|&(_, under, words)| {
-        let under = other(&|name| name == (pmu, under, modifiers))?;
-        if words.contains(" per ") {
-            per(Some(under), Kind::Ratio, words)
-        } else {
-            per(Some(under / 100.0), Kind::Percentage, words)
-        }
+        let (times, kind) = if words.contains(" per ") { (1.0, Kind::Ratio) } else { (0.01, Kind::Percentage) };
+        Some(Formula(other(&|name| name == (pmu, under, modifiers))?, times, kind, words))
     });
-    ratio.or_else(|| match (event, bytes_in_unit(counter)) {
-        ("clock", _) => per(Some(seconds * 1e3), Kind::Other, "CPUs utilized"),
-        ("cycles", _) => per(cpu_seconds.map(|seconds| seconds * 1e9), Kind::Other, "GHz"),
-        (_, Some(bytes)) => per(Some(seconds * 1e6 / bytes), Kind::Other, "MB/s"),
-        _ if counter.unit == "Joules" => per(Some(seconds), Kind::Other, "Watts"),
-        _ => per(cpu_seconds, Kind::Rate, "/sec"),
+    let per_elapsed = |times, words| Some(Formula(Divisor::ElapsedSeconds, times, Kind::Other, words));
+    // A clock counts milliseconds.
+    let clock = other(&|name| name.1 == "clock");
+    let rate = match (event, bytes_in_unit(counter)) {
+        ("clock", _) => per_elapsed(1e3, "CPUs utilized"),
+        ("cycles", _) => clock.map(|clock| Formula(clock, 1e6, Kind::Other, "GHz")),
+        (_, Some(bytes)) => per_elapsed(1e6 / bytes, "MB/s"),
+        _ if counter.unit == "Joules" => per_elapsed(1.0, "Watts"),
+        _ => clock.map(|clock| Formula(clock, 1e-3, Kind::Rate, "/sec")),
+    };
+    ratio.into_iter().chain(rate).collect()
+}
+
+/// The figure that stands beside the counter at `index`.
+pub(super) fn figure(counters: &[Counter], reading: &Reading, index: usize) -> Option<Figure> {
+    let count = reading.sums[index]?.counted()?;
+    counters[index].formulas.iter().find_map(|&Formula(divisor, times, kind, words)| {
+        let divisor = match divisor {
+            Divisor::Counter(other) => reading.sums[other]?.counted()?,
+            Divisor::ElapsedSeconds => reading.length as f64 / 1e9,
+        };
+        (divisor > 0.0).then(|| Figure { value: count / (divisor * times), words, kind })
     })
 }

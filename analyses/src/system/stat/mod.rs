@@ -10,8 +10,10 @@ use std::sync::Arc;
 
 use perfdig_parser::stat::{self, Count, CountReader, Round};
 use perfdig_parser::{Event, Header};
+use rayon::prelude::*;
 
 pub use self::comparison::Comparison;
+use self::derived::{Formula, formulas};
 use self::rounds::{load_rounds, passes, refuse_filters_for_samples};
 use super::Nodes;
 use crate::error::Error;
@@ -51,6 +53,7 @@ pub struct Options {
 }
 
 /// An event as it is shown. The boxes of an uncore unit count as one.
+#[derive(Default)]
 struct Counter {
     name: String,
     unit: String,
@@ -58,6 +61,7 @@ struct Counter {
     is_shown: bool,
     /// perf reads no counts of an event that the machine lacks.
     is_supported: bool,
+    formulas: Vec<Formula>,
 }
 
 /// What a counter counted in one place.
@@ -124,18 +128,13 @@ fn counters(header: &Header, filter: &Filter) -> Result<(Vec<Counter>, Vec<usize
         if pmus.is_empty() || pmus.contains(&attr.kind) {
             let (unit, scale) = if attr.is_clock() && unit.is_empty() { ("msec", 1e-6) } else { (&**unit, *scale) };
             (*position, *pmus) = (counters.len(), Vec::new());
-            counters.push(Counter {
-                name: names[index].clone(),
-                unit: unit.into(),
-                scale,
-                is_shown: false,
-                is_supported: false,
-            });
+            counters.push(Counter { name: names[index].clone(), unit: unit.into(), scale, ..Counter::default() });
         }
         pmus.push(attr.kind);
         counters[*position].is_shown |= is_chosen[index];
         positions.push(*position);
     }
+    (0..counters.len()).for_each(|index| counters[index].formulas = formulas(&counters, index));
     Ok((counters, positions))
 }
 
@@ -225,16 +224,12 @@ impl Summer<'_> {
             let last = rounds.iter().rfind(|round| round.is_final);
             return self.sum(last.map_or(rounds, std::slice::from_ref), 0, false);
         }
-        let (mut readings, mut start) = (Vec::new(), 0);
-        for round in rounds {
-            readings.extend(self.sum(
-                std::slice::from_ref(round),
-                if round.is_final { 0 } else { start },
-                !round.is_final,
-            )?);
-            start = round.time;
-        }
-        Ok(readings)
+        let of_round = |(index, round): (usize, &Round)| {
+            let before = rounds[..index].last().filter(|_| !round.is_final);
+            self.sum(std::slice::from_ref(round), before.map_or(0, |before| before.time), !round.is_final)
+        };
+        let readings: Vec<_> = rounds.par_iter().enumerate().map(of_round).collect::<Result<_, _>>()?;
+        Ok(readings.into_iter().flatten().collect())
     }
 }
 

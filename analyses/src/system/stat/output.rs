@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use serde_json::json;
 
 use super::derived::figure;
@@ -11,6 +12,8 @@ use crate::table::Table;
 use crate::text::printable;
 
 const PLACE_WIDTH: usize = 24;
+/// How many moments are worded at a time, on all threads.
+const MOMENTS_AT_ONCE: usize = 1024;
 
 fn seconds(nanoseconds: u64) -> String {
     format!("{:6}.{:09}", nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000)
@@ -39,13 +42,22 @@ impl Counts {
     }
 
     /// The readings of one moment. As in perf, single CPUs and threads stand together under each event.
-    fn write_round(&self, readings: &[Reading], out: &mut impl Write) -> io::Result<()> {
+    fn lines(&self, readings: &[Reading]) -> String {
         let all = readings.iter().flat_map(|reading| self.shown(reading).map(move |count| (reading, count)));
         let mut counts: Vec<_> = all.collect();
         if self.is_unsummed() {
             counts.sort_by_key(|&(_, (index, ..))| index);
         }
-        counts.into_iter().try_for_each(|(reading, count)| writeln!(out, "{}", self.line(reading, count).trim_end()))
+        let add = |lines: String, (reading, count)| lines + self.line(reading, count).trim_end() + "\n";
+        let lines = counts.into_iter().fold(String::new(), add);
+        if readings[0].is_interval {
+            return lines;
+        }
+        let (command, elapsed) = (self.header.features.command_line.join(" "), seconds(readings[0].time));
+        format!(
+            "\n Performance counter stats for '{}':\n\n{lines}\n  {elapsed} seconds time elapsed\n\n",
+            printable(&command)
+        )
     }
 }
 
@@ -55,16 +67,10 @@ impl SystemReport for Counts {
             let width = if self.aggregation == Aggregation::Global { 0 } else { PLACE_WIDTH };
             writeln!(out, "#           time {:width$}            counts unit events", "")?;
         }
-        let command = self.header.features.command_line.join(" ");
         let moment = |reading: &Reading| (reading.time, reading.is_interval);
-        for readings in self.readings.chunk_by(|left, right| moment(left) == moment(right)) {
-            if readings[0].is_interval {
-                self.write_round(readings, out)?;
-            } else {
-                writeln!(out, "\n Performance counter stats for '{}':\n", printable(&command))?;
-                self.write_round(readings, out)?;
-                writeln!(out, "\n  {} seconds time elapsed\n", seconds(readings[0].time))?;
-            }
+        let moments: Vec<_> = self.readings.chunk_by(|left, right| moment(left) == moment(right)).collect();
+        for moments in moments.chunks(MOMENTS_AT_ONCE) {
+            out.write_all(moments.par_iter().map(|readings| self.lines(readings)).collect::<String>().as_bytes())?;
         }
         Ok(())
     }

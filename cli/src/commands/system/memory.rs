@@ -1,5 +1,7 @@
 //! `perfdig mem` and `c2c`.
 
+use std::mem::ManuallyDrop;
+
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
 use perfdig_analyses::Error;
@@ -64,7 +66,8 @@ impl MemArgs {
             graph: Some(GraphOptions { style: GraphStyle::None, ..GraphOptions::default() }),
             ..report::Options::default()
         };
-        let report = Report::build(self.common.open()?, &options)?;
+        // There can be a row for each sample, and the program ends sooner than it could free them.
+        let report = ManuallyDrop::new(Report::build(self.common.open()?, &options)?);
         report.notes.iter().chain(&report.why_empty()).for_each(|note| console::note(note));
         output::to_stdout(|out| {
             Ok(match self.common.format.format() {

@@ -14,9 +14,9 @@ use crate::args::{FilterArgs, FormatArgs, InputArgs};
 use crate::{console, output, tui};
 
 const EXAMPLES: &str = "Examples:
-  perfdig annotate                                    the ten hottest functions
-  perfdig annotate find_page --stdio                  one function, as text
-  perfdig annotate merge --source-map /build/app=.    with sources that were built elsewhere";
+  perfdig annotate                                    # the ten hottest functions
+  perfdig annotate find_page --stdio                  # one function, as text
+  perfdig annotate merge --source-map /build/app=.    # with sources that were built elsewhere";
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -6,6 +6,7 @@ mod bundle;
 mod describe;
 mod diff;
 mod export;
+mod manual;
 mod report;
 mod scheduler;
 mod script;
@@ -36,6 +37,8 @@ pub enum Command {
     Scheduler(scheduler::Command),
     #[command(flatten)]
     System(system::Command),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 impl Command {
@@ -51,6 +54,7 @@ impl Command {
             Self::Visual(command) => command.run(),
             Self::Scheduler(command) => command.run(),
             Self::System(command) => command.run(),
+            Self::Manual(command) => command.run(),
         }
     }
 }

@@ -16,10 +16,10 @@ use crate::output;
 use crate::{console, tui};
 
 const EXAMPLES: &str = "Examples:
-  perfdig report -i perf.data                   browse Children, Self and call graphs; ? lists the keys
-  perfdig report --stdio                        print them
-  perfdig report --no-children -g none -n       the hottest functions
-  perfdig report --sort dso --format csv        shares by binary, for a spreadsheet";
+  perfdig report -i perf.data                   # browse the call graphs; ? lists the keys
+  perfdig report --stdio                        # print them
+  perfdig report --no-children -g none -n       # the hottest functions
+  perfdig report --sort dso --format csv        # shares by binary, for a spreadsheet";
 
 #[derive(clap::Subcommand)]
 pub enum Command {

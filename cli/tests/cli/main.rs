@@ -8,6 +8,7 @@ mod diff;
 mod export;
 mod filters;
 mod jit;
+mod manual;
 mod query;
 mod recorded;
 mod replay;

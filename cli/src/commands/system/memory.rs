@@ -13,10 +13,10 @@ use super::{CommonArgs, anywhere};
 use crate::{console, output};
 
 const MEM_EXAMPLES: &str = "Examples:
-  perfdig mem report -i perf.data -s mem          by level
-  perfdig mem report -s mem,local_weight          by level and latency
-  perfdig mem report -s variable,symbol           by data symbol, and the code that touches it
-  perfdig mem report -s dpage                     by page";
+  perfdig mem report -i perf.data -s mem          # by level
+  perfdig mem report -s mem,local_weight          # by level and latency
+  perfdig mem report -s variable,symbol           # by data symbol, and the code that touches it
+  perfdig mem report -s dpage                     # by page";
 
 #[derive(Args)]
 #[command(after_help = MEM_EXAMPLES, mut_args = anywhere)]

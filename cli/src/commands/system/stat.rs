@@ -9,7 +9,7 @@ use super::{CommonArgs, anywhere};
 const EXAMPLES: &str = "Examples:
   perfdig stat report -i perf.data
   perfdig stat report --per-socket --format csv
-  perfdig diff old.data new.data                  compare two such files";
+  perfdig diff old.data new.data                  # compare two such files";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES, mut_args = anywhere, mut_arg("cpu", |arg| arg.short('C')))]

@@ -42,7 +42,7 @@ class Options(TypedDict, total=False):
     jobs: int | None
 
 
-_PATHS = {"symbols_from", "symfs", "kallsyms", "vmlinux", "guestkallsyms", "guestvmlinux", "buildid_dir"}
+_PATHS = {"symbols_from", "symfs", "kallsyms", "vmlinux", "guestkallsyms", "guestvmlinux", "buildid_dir", "with_"}
 _NAME_LISTS = {"comms", "dsos", "symbols"}
 # These take one item a flag. Other lists are joined with commas.
 _REPEATED = {"symbols_from", "event", "label", "source_map", *_NAME_LISTS}

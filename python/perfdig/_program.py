@@ -85,7 +85,11 @@ def execute(arguments: Sequence[StrPath], into: IO[bytes] | None = None, told: s
             _end(child)
             raise
     lines = said.decode(errors="replace").split("\n")
-    _warn([line.removeprefix("note: ") for line in lines if line.startswith("note: ")], set() if told is None else told)
+    notes = [line.removeprefix("note: ") for line in lines if line.startswith("note: ")]
+    if child.returncode == _REGRESSION:
+        # To the program this is a result and no error, so its notes say what grew.
+        raise Error("\n".join(notes) or "the regression is above the limit", _REGRESSION)
+    _warn(notes, set() if told is None else told)
     if child.returncode != 0:
         raise _failure(child.returncode, [line for line in lines if not line.startswith("note: ")])
     return output or b""
@@ -117,6 +121,4 @@ def _failure(status: int, lines: list[str]) -> Error:
     message = "\n".join(line.removeprefix("error: ") for line in told if line.strip())
     if status < 0:
         message = f"{message}\nperfdig was ended by signal {-status}".lstrip()
-    elif status == _REGRESSION:
-        message = message or "the regression is above the limit of --fail-above"
     return (UsageError if status == _WRONG_USAGE else Error)(message or f"perfdig ended with status {status}", status)

@@ -1,0 +1,96 @@
+"""Compares runs."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import _frames
+from ._flamegraph import FlameGraph
+from ._options import absolute, flags, settle
+from ._profile import Profile
+from ._program import StrPath, UsageError, execute
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Run = StrPath | Profile
+Runs = Run | Iterable[Run]
+
+_KEYS = ["comm", "dso", "symbol", "srcline"]
+_FIGURES = ["before", "after", "change", "low", "high", "own_change", "own_low", "own_high"]
+
+
+def diff(before: Runs, after: Runs, **options: object) -> pl.DataFrame:
+    """A row for each function, with those that changed beyond noise first.
+
+    Each side is a path or a `Profile`, or several of them for repeated runs. The options are the long flags of
+    `perfdig diff`, as in `sort="dso"` or `per=(1000, 1200)`.
+    """
+    _frames.require_polars()
+    import polars as pl
+
+    summary = diff_summary(before, after, **options)
+    facts = {"event": pl.String, "unit": pl.String}
+    figures = {"verdict": pl.String, **dict.fromkeys(_FIGURES, pl.Float64)}
+    children = {f"children_{name}": kind for name, kind in figures.items()}
+    schema = {**dict.fromkeys(_KEYS, pl.String), **figures, **children, "children_estimated": pl.Boolean, **facts}
+    frame = pl.DataFrame([_flat(row, summary) for row in summary["rows"]], schema=schema)
+    # Keys that the rows are not grouped by are null.
+    return frame.drop(key for key in _KEYS if frame[key].null_count() == frame.height > 0)
+
+
+def diff_summary(before: Runs, after: Runs, **options: object) -> dict[str, Any]:
+    """The JSON document of `perfdig diff`, with its `headline`, `total`, `shared` change and `rows`."""
+    summary: dict[str, Any] = json.loads(execute([*_command(before, after, options), "--format=json"]))
+    return summary
+
+
+def diff_flamegraph(before: Runs, after: Runs, *, height: int | None = None, **options: object) -> FlameGraph:
+    """A flame graph of both sides, in which the changes beyond noise are coloured."""
+    with tempfile.TemporaryDirectory(prefix="perfdig-") as folder:
+        path = Path(folder, "diff.svg")
+        execute([*_command(before, after, options), f"--flamegraph={path}"])
+        return FlameGraph(path.read_bytes().decode(), height)
+
+
+def _flat(row: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:
+    def figures(part: dict[str, Any]) -> dict[str, Any]:
+        ends = [*(part["interval"] or [None, None]), *(part["own_interval"] or [None, None])]
+        return {**part, **dict(zip(["low", "high", "own_low", "own_high"], ends, strict=True))}
+
+    flat = {**figures(row), "event": summary["event"], "unit": summary["unit"]}
+    if row["children"]:
+        flat |= {f"children_{name}": value for name, value in figures(row["children"]).items()}
+        flat["children_estimated"] = summary["children_estimated"]
+    return flat
+
+
+def _command(before: Runs, after: Runs, options: dict[str, object]) -> list[str]:
+    if "compute" in options:
+        raise UsageError('perf\'s table is not a frame; perfdig.run("diff", "-c", ...) gives its text', 2)
+    sides = {"--before": _listed(before), "--after": _listed(after)}
+    words = ["diff", *flags(_shared_options([run for runs in sides.values() for run in runs], options))]
+    for flag, runs in sides.items():
+        words += [flag, *(run._source() if isinstance(run, Profile) else absolute(run) for run in runs)]
+    return words
+
+
+def _listed(runs: Runs) -> list[Run]:
+    return [runs] if isinstance(runs, str | bytes | os.PathLike | Profile) else list(runs)
+
+
+def _shared_options(runs: list[Run], given: dict[str, object]) -> dict[str, object]:
+    """The program has one set of options for all inputs. Places of symbols add up, and the rest must agree."""
+    of_runs = [run._options if isinstance(run, Profile) else {} for run in runs]
+    shared: dict[str, object] = {name: value for options in of_runs for name, value in options.items()}
+    for name in shared.keys() - given.keys() - {"symbols_from", "jobs"}:
+        if any(options.get(name) != shared[name] for options in of_runs):
+            raise UsageError(f"the runs differ in `{name}`; read all with one value, or give diff one for all", 2)
+    places = [options.get("symbols_from") for options in [settle(given), *of_runs]]
+    symbols_from = dict.fromkeys(place for listed in places if isinstance(listed, list) for place in listed)
+    return {**shared, **given, "symbols_from": list(symbols_from)}

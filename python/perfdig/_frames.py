@@ -1,0 +1,70 @@
+"""Takes the program's output into Arrow, Polars and pandas."""
+
+from __future__ import annotations
+
+import mmap
+import tempfile
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ._extras import require
+from ._program import execute
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+
+
+def require_polars() -> None:
+    require("polars", "polars", "pyarrow")
+
+
+def mapped_table(arguments: Sequence[str], told: set[str]) -> pa.Table:
+    """Runs a command that prints an Arrow IPC file, and maps it."""
+    require("arrow", "pyarrow")
+    import pyarrow as pa
+
+    # The file has no name, so it goes with the last frame that uses it, however this process ends.
+    with tempfile.TemporaryFile() as file:
+        execute(arguments, into=file, told=told)
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return pa.ipc.open_file(pa.py_buffer(mapping)).read_all()
+
+
+def to_polars(table: pa.Table) -> pl.DataFrame:
+    """Numbers stay in the mapped file."""
+    import polars as pl
+
+    return pl.DataFrame(pl.from_arrow(table, rechunk=False))
+
+
+def to_pandas(table: pa.Table) -> pd.DataFrame:
+    import pandas as pd
+    import pyarrow as pa
+
+    def dtype(kind: pa.DataType) -> pd.api.extensions.ExtensionDtype | None:
+        # By default, deep stacks would become gigabytes of Python objects, and integers with nulls would be rounded.
+        if pa.types.is_nested(kind):
+            return pd.ArrowDtype(kind)
+        return integers.get(kind)
+
+    integers = {pa.int32(): pd.Int32Dtype(), pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    frame: pd.DataFrame = table.to_pandas(types_mapper=dtype)
+    # Columns share one dictionary of names, of which plots and counts should show only those that occur.
+    for name in frame.select_dtypes("category"):
+        frame[name] = frame[name].cat.remove_unused_categories()
+    return frame
+
+
+def from_rows(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    """The rows of a JSON document."""
+    import polars as pl
+
+    return pl.DataFrame(rows, infer_schema_length=None)
+
+
+def with_no_rows(columns: Sequence[str]) -> pl.DataFrame:
+    import polars as pl
+
+    return pl.DataFrame(schema=columns)

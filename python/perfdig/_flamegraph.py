@@ -12,10 +12,10 @@ from ._program import StrPath
 _MARGIN_PIXELS = 60
 _MAX_PIXELS = 720
 
-# With a viewBox, the graph would be scaled to the cell, and not laid out for it.
+# With a viewBox, the graph would be scaled to the cell, and not laid out for it. Its title would be a tooltip.
 _PAGE = """<!doctype html><body style="margin:0">{svg}
 <style>html {{ overflow: hidden }} body > svg {{ display: block; width: 100vw; height: 100vh }}</style>
-<script>document.querySelector("svg").removeAttribute("viewBox")</script>"""
+<script>document.querySelector("svg").removeAttribute("viewBox"); document.querySelector("title").remove()</script>"""
 
 
 class FlameGraph:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import mmap
 import tempfile
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ._extras import require
 from ._program import execute
@@ -36,7 +36,7 @@ def to_polars(table: pa.Table) -> pl.DataFrame:
     """Numbers stay in the mapped file."""
     import polars as pl
 
-    return pl.DataFrame(pl.from_arrow(table, rechunk=False))
+    return cast(pl.DataFrame, pl.from_arrow(table, rechunk=False))
 
 
 def to_pandas(table: pa.Table) -> pd.DataFrame:

@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
     buildid_dir: StrPath | None
     debuginfod: bool | str | None
     unnamed: Literal["function", "address"] | None
+    where: str | Mapping[str, object] | None
     event: Names | None
     comms: Names | None
     dsos: Names | None
@@ -45,7 +46,7 @@ class Options(TypedDict, total=False):
 _PATHS = {"symbols_from", "symfs", "kallsyms", "vmlinux", "guestkallsyms", "guestvmlinux", "buildid_dir", "with_"}
 _NAME_LISTS = {"comms", "dsos", "symbols"}
 # These take one item a flag. Other lists are joined with commas.
-_REPEATED = {"symbols_from", "event", "label", "source_map", *_NAME_LISTS}
+_REPEATED = {"symbols_from", "event", "where", "label", "source_map", *_NAME_LISTS}
 # For these, `False` is a flag of its own.
 _NEGATED = {"inline", "children", "group", "branch_stack"}
 # The package reads the program's output, so it chooses the form and the place.

@@ -103,7 +103,10 @@ def test_a_query_may_start_with_a_comment():
     [
         ({"symbols": ["merge", "find_page"]}, lambda time, stack: stack[0] in ("merge", "find_page")),
         ({"symbols": (name for name in ["merge"])}, lambda time, stack: stack[0] == "merge"),
-        ({"focus": "^parse_", "pid": range(150, 160)}, lambda time, stack: any(name.startswith("parse_") for name in stack)),
+        (
+            {"focus": "^parse_", "pid": range(150, 160)},
+            lambda time, stack: any(name.startswith("parse_") for name in stack),
+        ),
         ({"ignore": "-x|merge", "hide_unresolved": False}, lambda time, stack: "merge" not in stack),
         ({"time": (18.25, 18.28), "jobs": 1}, lambda time, stack: 18_250_000 <= time <= 18_280_000),
         ({"time": (None, 18.25), "event": None}, lambda time, stack: time <= 18_250_000),

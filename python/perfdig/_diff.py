@@ -35,11 +35,14 @@ def diff(before: Runs, after: Runs, **options: object) -> pl.DataFrame:
     import polars as pl
 
     summary = diff_summary(before, after, **options)
+    # Sorting by a host or a label gives a document for each of its values.
+    groups = summary.get("groups", [{**summary, "labels": {}}])
+    keys = [*groups[0]["labels"], *_KEYS]
     facts = {"event": pl.String, "unit": pl.String}
     figures = {"verdict": pl.String, **dict.fromkeys(_FIGURES, pl.Float64)}
     children = {f"children_{name}": kind for name, kind in figures.items()}
-    schema = {**dict.fromkeys(_KEYS, pl.String), **figures, **children, "children_estimated": pl.Boolean, **facts}
-    frame = pl.DataFrame([_flat(row, summary) for row in summary["rows"]], schema=schema)
+    schema = {**dict.fromkeys(keys, pl.String), **figures, **children, "children_estimated": pl.Boolean, **facts}
+    frame = pl.DataFrame([_flat(row, group) for group in groups for row in group["rows"]], schema=schema)
     # Keys that the rows are not grouped by are null.
     return frame.drop(key for key in _KEYS if frame[key].null_count() == frame.height > 0)
 
@@ -58,15 +61,15 @@ def diff_flamegraph(before: Runs, after: Runs, *, height: int | None = None, **o
         return FlameGraph(path.read_bytes().decode(), height)
 
 
-def _flat(row: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:
+def _flat(row: dict[str, Any], group: dict[str, Any]) -> dict[str, Any]:
     def figures(part: dict[str, Any]) -> dict[str, Any]:
         ends = [*(part["interval"] or [None, None]), *(part["own_interval"] or [None, None])]
         return {**part, **dict(zip(["low", "high", "own_low", "own_high"], ends, strict=True))}
 
-    flat = {**figures(row), "event": summary["event"], "unit": summary["unit"]}
+    flat = {**figures(row), **group["labels"], "event": group["event"], "unit": group["unit"]}
     if row["children"]:
         flat |= {f"children_{name}": value for name, value in figures(row["children"]).items()}
-        flat["children_estimated"] = summary["children_estimated"]
+        flat["children_estimated"] = group["children_estimated"]
     return flat
 
 

@@ -67,6 +67,8 @@ class Profile:
     switches = _Table()
     branches = _Table()
     counters = _Table()
+    self_costs = _Table()
+    children_costs = _Table()
 
     def __init__(self, path: StrPath = "perf.data", **options: Unpack[Options]) -> None:
         self.path = Path(absolute(path))

@@ -56,3 +56,13 @@ def test_the_gate_raises_and_tells_what_grew():
     with pytest.raises(perfdig.Error, match="find_page grew") as failure:
         perfdig.diff(BEFORE, AFTER, fail_above=1)
     assert failure.value.status == 3
+
+
+def test_sorting_by_a_label_gives_it_a_column(tmp_path):
+    runs = {("a", 1): BEFORE, ("a", 2): AFTER, ("b", 1): recording("pipe"), ("b", 2): recording("compressed")}
+    for (zone, version), path in runs.items():
+        profile = perfdig.read(path, symbols_from=LOGSTAT)
+        profile.export(tmp_path / "fleet", append=True, label={"zone": zone, "version": version})
+    changes = perfdig.diff(tmp_path / "fleet/version=1", tmp_path / "fleet/version=2", sort=["zone", "symbol"])
+    assert changes.filter(zone="a", verdict="slower")["symbol"].to_list() == ["find_page"]
+    assert changes.filter(zone="b")["before"].sum() == sum(period for _, _, period, _ in perf_samples("pipe"))

@@ -140,6 +140,7 @@ def test_a_datasets_samples_tell_their_recordings_apart(tmp_path):
         stacks = joined.filter(kind=name).sort("time")["stack_right"].to_list()
         assert stacks == [stack for *_, stack in perf_samples(name)]
     assert counts(perfdig.read(tmp_path / "fleet/kind=pipe")) == perf_counts("pipe")
+    assert counts(perfdig.read(tmp_path / "fleet", where={"kind": "compressed"})) == perf_counts("compressed")
 
 
 def test_a_bundle_brings_its_own_names():

@@ -7,6 +7,9 @@ profile.flamegraph()
 perfdig.diff("before.data", "after.data")
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from ._diff import diff, diff_flamegraph, diff_summary
 from ._flamegraph import FlameGraph
 from ._options import Options
@@ -27,3 +30,13 @@ __all__ = [
     "read",
     "run",
 ]
+
+if TYPE_CHECKING:
+    from . import spark as spark
+else:
+
+    def __getattr__(name):
+        # PySpark is optional, and slow to import.
+        if name == "spark":
+            return importlib.import_module(".spark", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

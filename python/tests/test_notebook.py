@@ -57,8 +57,11 @@ def test_the_notebooks_graphs_zoom_and_search_apart(outputs, page):
     page.set_content("".join(shown(outputs, "text/html")))
     expect(page.locator("iframe")).to_have_count(2)
     first, second = (page.frame_locator("iframe").nth(position) for position in (0, 1))
+    # Browsers do not draw a sandboxed frame until it is in view.
+    page.locator("iframe").first.scroll_into_view_if_needed()
     first.get_by_text("count_requests", exact=True).first.click(force=True)
     expect(first.get_by_text("generate_log", exact=True)).to_have_count(0)
+    page.locator("iframe").last.scroll_into_view_if_needed()
     expect(second.get_by_text("generate_log", exact=True)).to_be_visible()
     second.locator("input").fill("merge")
     expect(second.get_by_role("status").filter(has_text="Matched")).to_be_visible()

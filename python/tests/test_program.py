@@ -91,10 +91,16 @@ def test_a_pipe_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("use", "extra"),
-    [("samples", "polars"), ("report()", "polars"), ("to_pandas()", "pandas"), ("to_arrow()", "arrow")],
+    [
+        ("profile.samples", "polars"),
+        ("profile.report()", "polars"),
+        ("profile.to_pandas()", "pandas"),
+        ("profile.to_arrow()", "arrow"),
+        ("perfdig.spark", "spark"),
+    ],
 )
 def test_a_missing_library_names_its_extra(use, extra):
-    script = f"import perfdig; profile = perfdig.read({str(BEFORE)!r}); print(profile.flamegraph().svg); profile.{use}"
+    script = f"import perfdig; profile = perfdig.read({str(BEFORE)!r}); print(profile.flamegraph().svg); {use}"
     # With -S, Python sees no installed package.
     outcome = subprocess.run([sys.executable, "-S", "-c", script], capture_output=True, text=True)
     assert "find_page" in outcome.stdout

@@ -126,13 +126,17 @@ def fleet(spark, scratch, testdata):
     builds = {1: testdata / "demo", 2: testdata / "demo/slower"}
     for version, build in builds.items():
         for host in range(HOSTS):
-            write(scratch / f"runs/{version}/web{host}/perf.data", variant((build / "perf.data").read_bytes(), host))
+            write(
+                scratch / f"store/runs/{version}/web{host}/perf.data", variant((build / "perf.data").read_bytes(), host)
+            )
         write(scratch / f"store/symbols/{version}/logstat", (build / "logstat").read_bytes())
     dataset, victim = scratch / "store/fleet", executor_of(spark)
 
     def add(version):
         symbols, label = "viewfs://store/top/symbols", {"version": version}
-        return ingest(spark, scratch / f"runs/{version}", "viewfs://store/top/fleet", symbols_from=symbols, label=label)
+        return ingest(
+            spark, f"viewfs://store/top/runs/{version}", "viewfs://store/top/fleet", symbols_from=symbols, label=label
+        )
 
     with ThreadPoolExecutor(1) as thread:
         first = thread.submit(add, 1)
@@ -155,7 +159,7 @@ def committed(dataset):
 
 def test_the_dataset_is_that_of_one_machine_although_an_executor_was_killed(fleet, scratch, testdata):
     for version in (1, 2):
-        symbols, runs = scratch / "store/symbols", scratch / f"runs/{version}"
+        symbols, runs = scratch / "store/symbols", scratch / f"store/runs/{version}"
         perfdig.run(
             "export", "--append", "-o", scratch / "one", f"--label=version={version}", "--symbols-from", symbols, runs
         )
@@ -186,13 +190,13 @@ def test_the_documented_queries_give_the_reports_totals(spark, fleet, testdata):
 
 def test_a_second_ingest_adds_nothing(spark, fleet, scratch):
     before = files(fleet)
-    result = ingest(spark, f"{scratch}/runs/*/web1?/perf.data", fleet)
+    result = ingest(spark, f"{scratch}/store/runs/*/web1?/perf.data", fleet)
     assert (result.added, len(result.already), result.failed) == ([], 20, {})
     assert files(fleet) == before
 
 
 def test_bad_files_are_named_and_the_rest_land_once_with_the_files_beside_them(spark, tmp_path, testdata, monkeypatch):
-    whole, runs = (testdata / "demo/perf.data").read_bytes(), tmp_path / "odd [runs] 100%"
+    whole, runs = (testdata / "demo/perf.data").read_bytes(), tmp_path / "odd [runs], { 100%"
     other = (testdata / "recordings/dwarf.data").read_bytes()
     for name, content in {
         "a.data": whole,

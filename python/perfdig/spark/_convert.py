@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from pyspark import Broadcast, TaskContext
 
@@ -54,11 +54,12 @@ class Job:
     flags: list[str]
     places: Places
 
-    def run(self, number: int, pieces: Iterable[Any]) -> Iterator[tuple[int, str, bytes]]:
-        """Takes rows of (share, path, offset, piece), and gives rows of (task, file, content)."""
+    def run(self, number: int, files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[int, str, bytes]]:
+        """Takes the files of the share with this number, and gives rows of (task, file, content)."""
         with tempfile.TemporaryDirectory(dir=os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None) as scratch:
             task = _Task(self, Path(scratch))
-            task.convert(task.unknown(task.receive(pieces)))
+            task.receive(files)
+            task.convert(task.unknown([recording.uri for recording in self.shares.value[number].recordings]))
             for converted in task.report.converted:
                 for table in converted["tables"]:
                     content = task.file(table, converted["recording"]).read_bytes()
@@ -77,27 +78,11 @@ class _Task:
     def file(self, table: str, recording: str) -> Path:
         return self._dataset / table / f"part={recording}" / "data.parquet"
 
-    def receive(self, pieces: Iterable[Any]) -> list[str]:
-        """Writes the files, and returns the recordings that have all theirs."""
-        received: dict[tuple[int, str], int] = {}
-        for share, uri, offset, piece in pieces:
+    def receive(self, files: Iterable[tuple[str, bytes]]) -> None:
+        for uri, content in files:
             path = self._inputs / uri
             path.parent.mkdir(parents=True, exist_ok=True)
-            with open(path, "r+b" if path.exists() else "wb") as file:
-                file.seek(offset)
-                file.write(piece)
-            received[share, uri] = received.get((share, uri), 0) + len(piece)
-        whole = []
-        for number in sorted({share for share, _ in received}):
-            share = self._job.shares.value[number]
-            lacking = {uri for uri, size in share.sizes.items() if received.get((number, uri)) != size}
-            for recording in share.recordings:
-                lost = [file.uri for file in recording.files + recording.beside if file.uri in lacking]
-                if lost:
-                    self.report.failed[recording.uri] = f"Spark could not read {lost[0]}, or it changed meanwhile"
-                else:
-                    whole.append(recording.uri)
-        return whole
+            path.write_bytes(content)
 
     def unknown(self, sources: list[str]) -> list[str]:
         """Those that the dataset lacks. An id takes only the start of a file."""

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession, functions
+from pyspark import RDD, SparkContext
+from pyspark.sql import SparkSession
 
 from .._options import flags
 from .._program import Error, Note, StrPath, UsageError, execute
@@ -21,8 +21,6 @@ from ._inputs import Inputs, Recording, Share, divide
 from ._storage import Storage, escape
 
 _PLACES = ("symfs", "kallsyms", "vmlinux", "guestkallsyms", "guestvmlinux", "buildid_dir")
-# Files cross the shuffle in pieces, so that only their reader holds a whole one.
-_PIECE_BYTES = 8 << 20
 _MOST_WARNINGS = 10
 
 
@@ -48,7 +46,7 @@ def ingest(
     *,
     symbols_from: StrPath | Iterable[StrPath] | None = None,
     label: Mapping[str, object] | None = None,
-    batch: int = 5000,
+    batch: int = 2000,
     **options: Any,
 ) -> Ingested:
     """Converts recordings on the executors, and adds those that it lacks to the dataset `output`.
@@ -95,9 +93,8 @@ def _add(
     context = spark.sparkContext
     shares = divide(recordings, context.defaultParallelism)
     job = Job(context.broadcast(shares), context.broadcast(dataset.whole_recordings()), words, places)
-    files = spark.createDataFrame(
-        _pieces(spark, shares).rdd.mapPartitionsWithIndex(job.run), "task int, file string, content binary"
-    )
+    rows = _files(context, shares).mapPartitionsWithIndex(job.run)
+    files = spark.createDataFrame(rows, "task int, file string, content binary")
     writer = files.select("task", "file", files.content.cast("string")).write.partitionBy("task", "file")
     with dataset.staging() as staging:
         writer.text(staging, compression="none", lineSep=ENDING)
@@ -113,37 +110,15 @@ def _add(
     job.known.destroy()
     result.added += added
     result.already += already - added
-    for recording in recordings:
-        if recording.uri not in already:
-            result.failed.setdefault(recording.uri, "Spark could not read it")
 
 
-def _pieces(spark: SparkSession, shares: list[Share]) -> DataFrame:
-    """Rows of (share, path, offset, piece), with all those of a share in one partition."""
-    plan = [(number, uri) for number, share in enumerate(shares) for uri in share.sizes]
-    # A file that cannot be read gives no rows, which the task that needs it notices.
-    reader = spark.read.options(recursiveFileLookup=True, ignoreCorruptFiles=True, ignoreMissingFiles=True)
-    with _few_listing_tasks(spark):
-        files = reader.format("binaryFile").load(sorted({escape(uri) for _, uri in plan}))
-    offsets = functions.expr(f"explode(sequence(0, greatest(int(length) - 1, 0), {_PIECE_BYTES}))")
-    piece = functions.expr(f"substring(content, offset + 1, {_PIECE_BYTES})").alias("piece")
-    pieces = files.withColumn("offset", offsets).select("path", "offset", piece)
-    wanted = functions.broadcast(
-        spark.createDataFrame(spark.sparkContext.parallelize(plan, 1), "share int, path string")
-    )
-    return pieces.join(wanted, "path").select("share", "path", "offset", "piece").repartition(len(shares), "share")
+def _files(context: SparkContext, shares: list[Share]) -> RDD[tuple[str, bytes]]:
+    """Pairs of a URI and its content, with a partition for each share.
 
-
-@contextlib.contextmanager
-def _few_listing_tasks(spark: SparkSession) -> Iterator[None]:
-    """Spark would start a task for each file, just to learn its size."""
-    setting = "spark.sql.sources.parallelPartitionDiscovery.parallelism"
-    usual = spark.conf.get(setting)
-    spark.conf.set(setting, spark.sparkContext.defaultParallelism)
-    try:
-        yield
-    finally:
-        spark.conf.set(setting, str(usual))
+    The `binaryFile` source would need a shuffle for that, and copies a file several times within the heap.
+    """
+    patterns = (",".join(map(escape, share.uris())) for share in shares)
+    return context.union([context.binaryFiles(pattern, 1).coalesce(1) for pattern in patterns])
 
 
 def _warn(messages: list[str], attribute: str) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from py4j.protocol import Py4JJavaError
@@ -30,12 +29,14 @@ class Recording(NamedTuple):
     beside: list[Entry]
 
 
-@dataclass
-class Share:
-    """Recordings that one executor converts together, and the size of each file that it needs for them."""
+class Share(NamedTuple):
+    """Recordings that one task converts together."""
 
-    recordings: list[Recording] = field(default_factory=list)
-    sizes: dict[str, int] = field(default_factory=dict)
+    recordings: list[Recording]
+
+    def uris(self) -> list[str]:
+        """The files that it needs."""
+        return sorted({file.uri for recording in self.recordings for file in recording.files + recording.beside})
 
 
 def _is_recording(name: str) -> bool:
@@ -53,6 +54,14 @@ def _obstacle(entry: Entry) -> str | None:
     if entry.name.startswith(("_", ".")) or ":" in entry.name:
         return "Spark reads no file whose name starts with _ or . or holds a colon"
     return None
+
+
+def _can_open(storage: Storage, file: Entry) -> bool:
+    try:
+        storage.try_to_open(file.uri)
+    except Py4JJavaError:
+        return False
+    return True
 
 
 class Inputs:
@@ -77,7 +86,7 @@ class Inputs:
         if uri not in self._folders:
             entries = storage.entries(uri)
             files = [entry for entry in entries if not entry.is_folder and entry.size and not _obstacle(entry)]
-            symbols = [entry for entry in files if _SYMBOL_FILE.fullmatch(entry.name)]
+            symbols = [file for file in files if _SYMBOL_FILE.fullmatch(file.name) and _can_open(storage, file)]
             self._folders[uri] = {entry.name: entry for entry in entries}, symbols
         return self._folders[uri]
 
@@ -96,11 +105,14 @@ class Inputs:
     def _recording(self, storage: Storage, entry: Entry, files: list[Entry]) -> Iterator[Recording]:
         neighbours, beside = self._folder(storage, entry.parent)
         archive = neighbours.get(f"{entry.name}.tar.bz2")
-        files = [file for file in files if file.size] + ([archive] if archive and archive.size else [])
+        files = [file for file in [*files, archive] if file and file.size]
         obstacle = next(filter(None, map(_obstacle, files)), None if files else "the file is empty")
         if obstacle:
             self.failed[entry.uri] = obstacle
         else:
+            # A task that cannot open a file would fail the whole job.
+            for file in files:
+                storage.try_to_open(file.uri)
             yield Recording(entry.uri, files, beside)
 
 
@@ -111,9 +123,8 @@ def divide(recordings: list[Recording], cores: int) -> list[Share]:
     size = 0
     for recording in recordings:
         if not shares or len(shares[-1].recordings) >= most or size >= _SHARE_BYTES:
-            shares.append(Share())
+            shares.append(Share([]))
             size = 0
         shares[-1].recordings.append(recording)
-        shares[-1].sizes.update((file.uri, file.size) for file in recording.files + recording.beside)
         size += sum(file.size for file in recording.files)
     return shares

@@ -1,8 +1,9 @@
-"""The driver's access to any Hadoop file system, with the session's own settings and credentials."""
+"""The driver's access to any Hadoop file system, with Spark's own settings and credentials."""
 
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,7 +41,7 @@ class Storage:
         self._jvm = jvm
         self._path = jvm.org.apache.hadoop.fs.Path
         given = self._path(os.fspath(path))
-        self._system = given.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        self._system = given.getFileSystem(spark.sparkContext._jsc.hadoopConfiguration())
         self.root: str = self._system.makeQualified(given).toString()
 
     def matches(self) -> list[Entry]:
@@ -67,6 +68,9 @@ class Storage:
         """When a file was last written, or `None` if there is none."""
         found = self._system.globStatus(self._path(escape(uri)))
         return int(found[0].getModificationTime()) if found else None
+
+    def try_to_open(self, uri: str) -> None:
+        self._system.open(self._path(uri)).close()
 
     def read(self, uri: str) -> bytes:
         stream = self._system.open(self._path(uri))
@@ -104,5 +108,5 @@ class Storage:
 
 
 def escape(uri: str) -> str:
-    """`uri` as a pattern that matches nothing else."""
-    return "".join(f"\\{letter}" if letter in "\\*?[]{}" else letter for letter in uri)
+    """`uri` as a pattern for a list with commas, in which braces and commas cannot be quoted."""
+    return re.sub(r"[{},]", "?", re.sub(r"[\\*?\[\]]", r"\\\g<0>", uri))

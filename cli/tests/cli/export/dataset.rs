@@ -275,6 +275,15 @@ fn a_version_1_dataset_still_gives_perfs_text() {
     }
 }
 
+/// With other ids, every stored dataset would take its recordings a second time.
+#[test]
+fn ids_are_those_that_release_0_1_stored() {
+    for (name, id) in [("pipe", "df5aef8da96647cc"), ("sched", "6fbbf45dcde4b356")] {
+        let sandbox = recorded(&format!("recordings/{name}.data"));
+        assert!(sandbox.stdout(&words("export --to dataset --dry-run -o fleet")).contains(id), "{name}");
+    }
+}
+
 #[test]
 fn new_partitions_keep_every_column_of_version_1() {
     let sandbox = recorded("recordings/sched.data");

@@ -116,7 +116,7 @@ pub fn tally<K: Copy + Eq + std::hash::Hash + Send>(
     key: impl Fn(&Sample) -> K + Sync,
 ) -> Result<(Profile, Vec<Group<K>>), Error> {
     let mut tally = Tally::default();
-    let profile = input.load(needs, |_, batches| {
+    let mut profile = input.load(needs, |_, batches| {
         for samples in batches.iter().map(|batch| &batch.samples) {
             for (row, sample) in samples.iter().enumerate() {
                 tally.look_ahead(samples, row);
@@ -125,5 +125,6 @@ pub fn tally<K: Copy + Eq + std::hash::Hash + Send>(
         }
         Ok(())
     })?;
+    profile.stacks.stop_interning();
     Ok((profile, tally.into_groups()))
 }

@@ -6,12 +6,14 @@ use super::paths::{CallPath, PathIds};
 use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
-use crate::profile::{EventId, NameId, Profile, ThreadId};
+use crate::profile::{EventId, FrameId, NameId, Profile, StackId, ThreadId};
 
 /// How far apart samples with no time are put.
 const UNTIMED_STEP: u64 = 1_000_000;
 
+/// There is one for each sample, so it is not padded.
 #[derive(Clone, Copy)]
+#[repr(C, packed(4))]
 pub(super) struct Point {
     /// Never less than the one before.
     pub time: u64,
@@ -38,14 +40,14 @@ pub(super) struct Tracks {
     pub profile: Profile,
     /// By event, and then the heaviest first.
     pub tracks: Vec<Track>,
-    paths: PathIds,
+    paths: Vec<(FrameId, StackId)>,
     has_several_events: bool,
 }
 
 impl Tracks {
     pub fn load(input: Input, needs: &Needs) -> Result<Self, Error> {
         let (mut tracks, mut positions, mut paths) = (Vec::new(), HashMap::default(), PathIds::default());
-        let profile = input.load(needs, |profile, batches| {
+        let mut profile = input.load(needs, |profile, batches| {
             let start = profile.totals.time_range.map_or(0, |(start, _)| start);
             for sample in batches.iter().flat_map(|batch| batch.samples.iter()) {
                 let position = *positions.entry((sample.thread, sample.event)).or_insert_with(|| {
@@ -62,13 +64,14 @@ impl Tracks {
             }
             Ok(())
         })?;
+        profile.stacks.stop_interning();
         let has_several_events = super::sampled_events(&profile)?.len() > 1;
         tracks.sort_by_cached_key(|track| (track.event, std::cmp::Reverse(track.total())));
-        Ok(Self { profile, tracks, paths, has_several_events })
+        Ok(Self { profile, tracks, paths: paths.paths, has_several_events })
     }
 
     pub fn path(&self, id: u32) -> CallPath<'_> {
-        let (leaf, stack) = self.paths.paths[id as usize];
+        let (leaf, stack) = self.paths[id as usize];
         CallPath::new(&self.profile, leaf, stack)
     }
 

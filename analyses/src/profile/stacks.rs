@@ -101,6 +101,11 @@ impl Stacks {
         self.intern_hashed(StackHash::of(frames, end), frames, end)
     }
 
+    /// Frees what only adding stacks needs, which is a third of the table. Later ones no longer find their equals.
+    pub(crate) fn stop_interning(&mut self) {
+        (self.index, self.block_index) = Default::default();
+    }
+
     #[inline]
     pub(crate) fn find(&self, hash: StackHash) -> Option<StackId> {
         self.index.find(hash.place(), |&(other, _)| other == hash).map(|&(_, id)| id)

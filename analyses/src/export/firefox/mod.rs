@@ -149,10 +149,10 @@ impl<'a> Timeline<'a> {
         stacks: &StackTable,
         sink: &mut Sink<'_, impl Write + Send>,
     ) -> io::Result<()> {
-        sink.push(&format!(r#","stackTable":{{"length":{},"prefix":"#, stacks.nodes.len()));
-        sink.values(&stacks.nodes, |&(parent, _)| parent.checked_sub(1))?;
+        sink.push(&format!(r#","stackTable":{{"length":{},"prefix":"#, stacks.parents.len()));
+        sink.values(&stacks.parents, |parent| parent.checked_sub(1))?;
         sink.push(r#","frame":"#);
-        sink.values(&stacks.nodes, |&(_, frame)| frame)?;
+        sink.values(&stacks.node_frames, |&frame| frame)?;
         sink.push(&format!(r#"}},"samples":{{"length":{},"stack":"#, track.points.len()));
         sink.values(&stacks.of_sample, |&node| node)?;
         sink.push(r#","time":"#);

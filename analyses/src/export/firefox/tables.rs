@@ -47,8 +47,9 @@ impl Sites {
 /// A call tree, as a list of nodes in which parents come first.
 #[derive(Default)]
 pub(super) struct StackTable {
-    /// Each node's parent plus one, or 0, and its frame.
-    pub nodes: Vec<(u32, u32)>,
+    /// Each node's parent plus one, or 0.
+    pub parents: Vec<u32>,
+    pub node_frames: Vec<u32>,
     /// The node of each of the track's samples.
     pub of_sample: Vec<u32>,
     /// The site of each frame.
@@ -59,7 +60,7 @@ impl StackTable {
     /// Once paths are sorted, each shares all its known nodes with the one before, so no node is ever looked up.
     pub fn new(tracks: &Tracks, track: &Track, sites: &Sites) -> Self {
         let mut distinct = Numbering::default();
-        let mut of_sample: Vec<u32> = track.points.iter().map(|point| distinct.id(&point.path)).collect();
+        let mut of_sample: Vec<u32> = track.points.iter().map(|point| distinct.id(&{ point.path })).collect();
         let rooted = |(&id, number)| Rooted { root: 0, path: tracks.path(id), number };
         let mut paths: Vec<Rooted<'_>> = distinct.iter().zip(0..).map(rooted).collect();
         drop(distinct);
@@ -72,8 +73,9 @@ impl StackTable {
             sites.steps.along(path).rev().for_each(|site| {
                 if branch.get(depth).is_none_or(|&(known, _)| known != site) {
                     branch.truncate(depth);
-                    table.nodes.push((branch.last().map_or(0, |&(_, parent)| parent + 1), table.frames.id(&site)));
-                    branch.push((site, (table.nodes.len() - 1) as u32));
+                    table.parents.push(branch.last().map_or(0, |&(_, parent)| parent + 1));
+                    table.node_frames.push(table.frames.id(&site));
+                    branch.push((site, (table.parents.len() - 1) as u32));
                 }
                 depth += 1;
             });

@@ -76,6 +76,6 @@ impl Tracks {
             self.arrows += 1;
             events.arrow("wakeup", self.arrows, (from, time), (to, at.time));
         }
-        events.slice("cpu", to, &task.name, (at.time, end), &Who::from(task));
+        events.slice("cpu", to, task.name.as_str(), (at.time, end), &Who::from(task));
     }
 }

@@ -11,6 +11,35 @@ pub(super) struct Lane {
     pub tid: i64,
 }
 
+/// What an event is called.
+pub(super) trait Name {
+    fn put(&self, out: &mut Vec<u8>);
+}
+
+impl Name for str {
+    fn put(&self, out: &mut Vec<u8>) {
+        push_json(out, &self);
+    }
+}
+
+/// A name that is used so often that it is escaped once.
+pub(super) struct Quoted(Vec<u8>);
+
+impl Quoted {
+    pub fn new(name: &str) -> Self {
+        let mut text = Vec::new();
+        name.put(&mut text);
+        Self(text)
+    }
+}
+
+impl Name for Quoted {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.0);
+    }
+}
+
 /// The elements of `traceEvents`, each after a comma.
 #[derive(Default)]
 pub(super) struct Events {
@@ -20,6 +49,7 @@ pub(super) struct Events {
 }
 
 impl Events {
+    #[inline]
     fn push(&mut self, text: &str) {
         self.text.extend_from_slice(text.as_bytes());
     }
@@ -33,19 +63,23 @@ impl Events {
         self.nanoseconds(time).div_euclid(1000) as i64
     }
 
-    fn start(&mut self, phase: &str, category: &str, lane: Lane, name: &str) {
-        for part in [",\n{\"ph\":\"", phase, r#"","cat":""#, category, r#"","name":"#] {
-            self.push(part);
-        }
-        push_json(&mut self.text, &name);
+    #[inline]
+    fn start(&mut self, phase: &str, category: &str, lane: Lane, name: &(impl Name + ?Sized)) {
+        self.push(",\n{\"ph\":\"");
+        self.push(phase);
+        self.push(r#"","cat":""#);
+        self.push(category);
+        self.push(r#"","name":"#);
+        name.put(&mut self.text);
         self.number("pid", lane.pid);
         self.number("tid", lane.tid);
     }
 
+    #[inline(always)]
     fn number(&mut self, key: &str, number: i64) {
-        for part in [",\"", key, "\":"] {
-            self.push(part);
-        }
+        self.push(",\"");
+        self.push(key);
+        self.push("\":");
         push_number(&mut self.text, number);
     }
 
@@ -55,11 +89,12 @@ impl Events {
         self.push("}");
     }
 
+    #[inline]
     pub fn slice(
         &mut self,
         category: &str,
         lane: Lane,
-        name: &str,
+        name: &(impl Name + ?Sized),
         (start, end): (u64, u64),
         arguments: &impl Serialize,
     ) {

@@ -144,7 +144,7 @@ impl Timeline {
     }
 
     fn take(&mut self, profile: &Profile, batches: &[Batch]) {
-        self.slices.labels.catch_up(profile);
+        self.slices.catch_up(profile);
         if self.pace.is_none() {
             self.waiting.1 += timed_samples(profile, batches).count();
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::events::{Events, Lane};
+use super::events::{Events, Lane, Quoted};
 use crate::export::paths::{CallPath, Labels};
 use crate::profile::{Cost, Profile, Sample};
 
@@ -38,31 +38,38 @@ struct Arguments {
 
 impl Thread {
     /// Ends the functions from `depth` down. Outer ones are written first, for viewers that go by order in a tie.
-    fn close(&mut self, depth: usize, end: u64, lane: Lane, labels: &Labels, events: &mut Events) {
+    fn close(&mut self, depth: usize, end: u64, lane: Lane, names: &[Quoted], events: &mut Events) {
         for Open { label, start, cost_before } in self.stack.drain(depth..) {
             let samples = self.total.samples - cost_before.samples;
             let arguments = Arguments { samples, period: self.total.period.wrapping_sub(cost_before.period) };
-            events.slice("sample", lane, &labels.names[label as usize], (start, end), &arguments);
+            events.slice("sample", lane, &names[label as usize], (start, end), &arguments);
             self.drawn_until = end;
         }
     }
 
     /// Ends all functions at `time`, or sooner if the next sample was due before.
-    fn stop(&mut self, time: u64, lane: Lane, labels: &Labels, events: &mut Events) {
+    fn stop(&mut self, time: u64, lane: Lane, names: &[Quoted], events: &mut Events) {
         let end = time.clamp(self.last_sample, self.last_sample.saturating_add(self.interval));
-        self.close(0, end, lane, labels, events);
+        self.close(0, end, lane, names, events);
     }
 }
 
 #[derive(Default)]
 pub(super) struct Slices {
-    pub labels: Labels,
+    labels: Labels,
+    /// By label.
+    names: Vec<Quoted>,
     threads: BTreeMap<Lane, Thread>,
     /// The labels of the current sample, from the root.
     path: Vec<u32>,
 }
 
 impl Slices {
+    pub fn catch_up(&mut self, profile: &Profile) {
+        self.labels.catch_up(profile);
+        self.names.extend(self.labels.names[self.names.len()..].iter().map(|name| Quoted::new(name)));
+    }
+
     /// Takes a sample that stands for the `interval` from `time` on.
     pub fn sample(
         &mut self,
@@ -76,12 +83,13 @@ impl Slices {
         let time = time.max(thread.last_sample).max(thread.drawn_until);
         // Timers are never exact, but a longer gap means that the thread was not running.
         if time - thread.last_sample > thread.interval.saturating_add(thread.interval / 2) {
-            thread.stop(time, lane, &self.labels, events);
+            thread.stop(time, lane, &self.names, events);
         }
         self.path.clear();
-        self.path.extend(self.labels.steps.along(CallPath::new(profile, sample.frame, sample.stack)).rev());
+        self.labels.steps.append(CallPath::new(profile, sample.frame, sample.stack), &mut self.path);
+        self.path.reverse();
         let kept = thread.stack.iter().zip(&self.path).take_while(|&(open, &label)| open.label == label).count();
-        thread.close(kept, time, lane, &self.labels, events);
+        thread.close(kept, time, lane, &self.names, events);
         let cost_before = thread.total;
         thread.stack.extend(self.path[kept..].iter().map(|&label| Open { label, start: time, cost_before }));
         thread.total += Cost::of(sample.period);
@@ -91,7 +99,7 @@ impl Slices {
     /// The thread ended or left its CPU.
     pub fn stop(&mut self, lane: Lane, time: u64, events: &mut Events) {
         if let Some(thread) = self.threads.get_mut(&lane) {
-            thread.stop(time, lane, &self.labels, events);
+            thread.stop(time, lane, &self.names, events);
             thread.away = None;
         }
     }
@@ -112,6 +120,6 @@ impl Slices {
     }
 
     pub fn finish(&mut self, events: &mut Events) {
-        self.threads.iter_mut().for_each(|(&lane, thread)| thread.stop(u64::MAX, lane, &self.labels, events));
+        self.threads.iter_mut().for_each(|(&lane, thread)| thread.stop(u64::MAX, lane, &self.names, events));
     }
 }

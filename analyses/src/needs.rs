@@ -60,7 +60,8 @@ impl Needs {
 
 /// How much frames must tell apart, finest first. The coarser, the fewer frames and stacks there are to work on.
 ///
-/// A frame that stands for several addresses holds one of them, and an input may always be finer than asked for.
+/// Of a frame, only what the grain tells apart can be relied on: its address may be that of another instruction or
+/// another process. An input may always be finer than asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grain {
     /// Each address in each mapping.

@@ -144,7 +144,7 @@ fn load_all(mut inputs: Vec<NamedInput>, options: &Options) -> Result<Vec<Loaded
     let needs = Needs {
         stacks: if reads_stacks { StackNeed::Kept } else { StackNeed::None },
         // A function that became inlined is looked for at each address.
-        grain: Grain::Line,
+        grain: if options.follow_inlining { Grain::Line } else { Grain::Function },
         lines: options.keys.contains(&Key::Srcline),
         ..Needs::symbols()
     };

@@ -87,7 +87,7 @@ impl FrameTable {
         for mapping in &mappings[self.keyings.len() - 1..] {
             let (binary, start) = (&mapping.binary, mapping.addresses.start);
             let mut first = mapping.index;
-            if self.grain > Grain::Address && matches!(binary.identity().kind, BinaryKind::File | BinaryKind::Vdso) {
+            if self.grain > Grain::Address && binary.is_named_by_offset() {
                 let stretch = (binary.index(), mapping.file_offset, mapping.addresses.end - start);
                 first = *self.first_placements.entry(stretch).or_insert(first);
             }

@@ -60,9 +60,8 @@ impl Source for Recording {
     fn stream(self: Box<Self>, needs: &Needs, unnamed: Unnamed, delivery: &mut Delivery<'_>) -> Result<Profile, Error> {
         let Self { path, mut reader, places } = *self;
         let mut loader = Loader::new(reader.header(), places, needs, unnamed);
-        let unreadable = |cause| Error::read(&path, cause);
-        let mut last_run = None;
-        while let Some(run) = reader.next_run().map_err(unreadable)? {
+        let (mut last_run, mut next_run) = (None, reader.next_run());
+        while let Ok(Some(run)) = next_run {
             let (progress, is_loaded) = (reader.progress(), AtomicBool::new(false));
             let load = || {
                 let outcome = loader.load(&run, delivery, progress);
@@ -79,10 +78,12 @@ impl Source for Recording {
                 Ok(())
             };
             let (loaded, read) = rayon::join(load, read);
-            loaded.and(read.map_err(unreadable))?;
-            last_run = Some(run);
+            loaded?;
+            (last_run, next_run) = (Some(run), read.and_then(|()| reader.next_run()));
         }
-        loader.finish(&reader, delivery)
+        // What was read before a failure is still delivered.
+        let profile = loader.finish(&reader, delivery)?;
+        next_run.map(|_| profile).map_err(|cause| Error::read(&path, cause))
     }
 }
 

@@ -140,10 +140,10 @@ pub struct Call {
     pub line: u32,
 }
 
-/// A distinct address in a mapping, as sampled or as a return address.
+/// A distinct address in a mapping, as sampled or as a return address; or several, at a coarser [`crate::Grain`].
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
-    /// As `perf script` shows it.
+    /// At [`crate::Grain::Address`], as `perf script` shows it.
     pub address: u64,
     /// The mapping that it is in.
     pub mapping: MappingId,

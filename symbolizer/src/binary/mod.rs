@@ -135,6 +135,18 @@ impl Binary {
         self.names();
     }
 
+    /// Whether a position in its file has the same name wherever it is mapped. That does not hold for Android's JIT
+    /// code, whose methods are all mapped from the start of one file. This reads no file.
+    pub fn is_named_by_offset(&self) -> bool {
+        matches!(self.identity.kind, BinaryKind::File | BinaryKind::Vdso)
+            && !names::has_absolute_table(&self.places, &self.identity.path)
+    }
+
+    /// Whether looking for its files can mean a download.
+    pub(crate) fn uses_network(&self) -> bool {
+        self.places.uses_network
+    }
+
     /// The symbol at `place`.
     pub fn symbol(&self, place: Place) -> Option<Symbol> {
         if self.is_jit_dump() { self.jit_code()?.symbol(place.offset) } else { self.names().symbol(self, place) }

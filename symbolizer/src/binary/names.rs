@@ -231,6 +231,16 @@ fn from_perf_map(binary: &Binary) -> Option<Names> {
 }
 
 fn embedded(places: &Places, path: &[u8]) -> Option<Names> {
+    let (table, addressing) = embedded_for(places, path)?;
+    Some(Names::new(SymbolSource::Verified("the recording".into()), table.clone(), Key::Given(*addressing)))
+}
+
+/// Whether the recording names the code at `path` by the addresses that it ran at.
+pub(super) fn has_absolute_table(places: &Places, path: &[u8]) -> bool {
+    matches!(embedded_for(places, path), Some((_, Addressing::Absolute)))
+}
+
+fn embedded_for<'places>(places: &'places Places, path: &[u8]) -> Option<&'places (Arc<Table>, Addressing)> {
     let tables = places.shared.embedded.get_or_init(|| {
         let (tables, is_whole) = embedded::tables(&places.header);
         if !is_whole {
@@ -241,8 +251,7 @@ fn embedded(places: &Places, path: &[u8]) -> Option<Names> {
             .map(|table| (table.path, (Arc::new(embedded_table(table.symbols, table.addressing)), table.addressing)))
             .collect()
     });
-    let (table, addressing) = tables.get(path)?;
-    Some(Names::new(SymbolSource::Verified("the recording".into()), table.clone(), Key::Given(*addressing)))
+    tables.get(path)
 }
 
 fn embedded_table(mut symbols: Vec<embedded::EmbeddedSymbol>, addressing: Addressing) -> Table {

@@ -135,7 +135,7 @@ pub fn source_frames(binary: &Binary, places: &[Place], detail: SourceDetail) ->
     all
 }
 
-/// Whether [`source_frames`] can know anything about `binary`.
+/// Whether [`source_frames`] may know anything about `binary`. It downloads nothing to find out.
 pub fn has_source_frames(binary: &Binary) -> bool {
-    binary.jit_code().is_some() || binary.debug_file().is_some()
+    binary.uses_network() || binary.jit_code().is_some() || binary.debug_file().is_some()
 }

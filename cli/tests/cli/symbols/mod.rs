@@ -140,3 +140,16 @@ fn tables_inside_the_recording_give_names() {
         assert_eq!(names(&sandbox, ""), ["art::Run", "[unknown]"], "{feature}");
     }
 }
+
+#[test]
+fn android_jit_methods_of_one_length_keep_their_own_names() {
+    let (fields, path) = (|| recorder().fields(), b"perf.data_jit_app_cache:0-2000");
+    let table = fields().raw(path).raw(b"\0").u32(2).u64(0).u32(2);
+    let table = table.u64(0x7_0000).u32(0x80).raw(b"App.first\0").u64(0x7_1000).u32(0x80).raw(b"App.second\0");
+    let (table, mut recorder) = (table.u64(0).bytes, recorder());
+    recorder.features.insert(128, fields().u32(table.len() as u32).raw(&table).bytes);
+    recorder.map(PID, 0x7_0000..0x7_0080, 0, path, &[]).map(PID, 0x7_1000..0x7_1080, 0, path, &[]);
+    let sandbox = Sandbox::with_recording(&sample(recorder, &[0x7_0010, 0x7_1010, 0x7_1010]).file());
+    let report = sandbox.stdout(&["report", "--stdio", "-g", "none", "--fields", "sample,sym", "--sort", "sym"]);
+    assert_eq!(data_lines(&report), ["1 [.] App.first", "2 [.] App.second"]);
+}

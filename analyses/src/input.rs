@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use perfdig_parser::{Event, Header, Progress};
+use perfdig_parser::{Damage, Event, Header, Progress};
 use perfdig_symbolizer::SymbolOptions;
 
+use crate::changes::Watch;
 use crate::dataset::{self, Condition};
 use crate::delivery::Delivery;
 use crate::error::Error;
@@ -30,6 +31,11 @@ pub(crate) trait Source: Send {
         self.header().features.hostname.as_deref().filter(|_| key == "host")
     }
 
+    /// The damage that is known before it is loaded.
+    fn damage(&self) -> &[Damage] {
+        &[]
+    }
+
     /// Builds the profile, and hands its batches to `delivery` in time order.
     fn stream(self: Box<Self>, needs: &Needs, unnamed: Unnamed, delivery: &mut Delivery<'_>) -> Result<Profile, Error>;
 }
@@ -37,6 +43,7 @@ pub(crate) trait Source: Send {
 /// An opened input, with the settings that hold for every analysis of it.
 pub struct Input {
     source: Box<dyn Source>,
+    watch: Option<Watch>,
     adds_off_cpu_time: bool,
     /// The header with `offcpu-time`, if that has to be derived and can be.
     extended_header: OnceLock<Option<Arc<Header>>>,
@@ -58,7 +65,9 @@ impl Input {
 
     /// The same, with only the recordings that meet all `conditions`. If there are any, `path` must be a dataset.
     pub fn open_where(path: &Path, symbols: &SymbolOptions, conditions: &[Condition]) -> Result<Self, Error> {
-        dataset::open(path, conditions)?.map_or_else(|| crate::open::source(path, symbols), Ok).map(Self::new)
+        let watch = Watch::start(path);
+        let source = dataset::open(path, conditions)?.map_or_else(|| crate::open::source(path, symbols), Ok)?;
+        Ok(Self { watch, ..Self::new(source) })
     }
 
     /// The labels that its recordings can be told apart by: `host`, and in a dataset `recording`, `source` and the user's.
@@ -75,6 +84,7 @@ impl Input {
         let (adds_off_cpu_time, extended_header, filter, unnamed) = Default::default();
         Self {
             source,
+            watch: None,
             adds_off_cpu_time,
             extended_header,
             filter,
@@ -90,6 +100,11 @@ impl Input {
         // Loading tells why the event cannot be derived.
         let extended = || self.extended_header.get_or_init(|| add_to_header(own).ok().flatten()).as_ref();
         self.wants_off_cpu_time().then(extended).flatten().unwrap_or(own)
+    }
+
+    /// Those of [`Profile::notes`] that are known before loading, for a caller that may stop short of it.
+    pub fn early_notes(&self) -> Vec<String> {
+        crate::notes::on_header(self.source.damage(), self.source.header())
     }
 
     /// Loads the event `offcpu-time` beside the others, derived from the context switches if it was not recorded.
@@ -125,10 +140,11 @@ impl Input {
         };
         let needs = deriver.as_ref().map_or(needs, |deriver| deriver.needs.clone());
         let mut delivery = Delivery::new(&self.filter, self.header(), deriver, &mut consume, &self.on_progress)?;
-        let profile = rayon::scope(|_| {
+        let mut profile = rayon::scope(|_| {
             let profile = self.source.stream(&needs, self.unnamed, &mut delivery)?;
             delivery.finish(profile)
         })?;
+        profile.remarks.extend(self.watch.map_or(Ok(None), Watch::finish)?);
         (self.on_loaded)(&profile);
         Ok(profile)
     }

@@ -20,6 +20,7 @@
 
 pub mod annotate;
 pub mod bundle;
+mod changes;
 pub mod dataset;
 mod delivery;
 pub mod describe;

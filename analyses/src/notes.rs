@@ -1,6 +1,6 @@
 //! What the user must know before trusting a profile: what was lost, damaged, cut off or left unnamed.
 
-use perfdig_parser::{Attr, RecordKind};
+use perfdig_parser::{Attr, Damage, Header, RecordKind};
 use perfdig_symbolizer::SymbolSource;
 use perfdig_symbolizer::unwind::StackEnd;
 
@@ -9,6 +9,8 @@ use crate::text::{count_of, share};
 
 /// How many binaries a note names.
 const NAMED_BINARIES: usize = 3;
+/// Over a century in nanoseconds, and close to where a sum wraps.
+const IMPOSSIBLE_TOTAL: u64 = 1 << 62;
 
 impl Profile {
     /// One sentence for each thing that makes the results less than whole. Show them with every result.
@@ -16,6 +18,7 @@ impl Profile {
         let mut notes: Vec<String> = self.statistics.damage.iter().map(ToString::to_string).collect();
         notes.extend(self.skipped_parts());
         notes.extend(self.losses());
+        notes.extend(self.impossible_periods());
         notes.extend(self.remarks.iter().cloned());
         notes.extend([self.unverified_names(), self.unnamed_samples(), self.cut_stacks()].into_iter().flatten());
         notes
@@ -44,7 +47,6 @@ impl Profile {
         let unknown_features = features.sections.keys().filter(|feature| feature.name().is_none());
         let extends = |attr: &Attr| attr.raw.iter().skip(Attr::KNOWN_SIZE).any(|&byte| byte != 0);
         let longer_attrs = self.header.events.iter().filter(|event| extends(&event.attr));
-        let damaged: Vec<_> = features.damaged.iter().filter_map(|feature| feature.name()).collect();
         let notes: [(u64, &str, &str); 7] = [
             (statistics.unreadable_records, "damaged record", " could not be read in full"),
             (unknown_records.sum(), "record", " of an unknown kind skipped"),
@@ -59,9 +61,7 @@ impl Profile {
             (self.totals.hidden_guest_samples, "sample", " from virtual machines hidden; --guest shows them"),
         ];
         let notes = notes.into_iter().filter(|&(count, ..)| count > 0);
-        notes
-            .map(|(count, noun, rest)| count_of(count, noun) + rest)
-            .chain((!damaged.is_empty()).then(|| format!("damaged header sections skipped: {}", damaged.join(", "))))
+        notes.map(|(count, noun, rest)| count_of(count, noun) + rest).chain(damaged_sections(&self.header))
     }
 
     fn losses(&self) -> impl Iterator<Item = String> {
@@ -80,6 +80,13 @@ impl Profile {
             format!("the kernel paused sampling {}, so some time is not counted; lower -F", count_of(throttled, "time"))
         });
         lost.into_iter().chain(throttled)
+    }
+
+    fn impossible_periods(&self) -> impl Iterator<Item = String> {
+        let events = self.header.events.iter().zip(&self.totals.events);
+        events.filter(|(_, totals)| totals.recorded.period >= IMPOSSIBLE_TOTAL).map(|(event, _)| {
+            format!("the periods of {} add up to more than any run counts, so some are damaged", event.name)
+        })
     }
 
     fn unverified_names(&self) -> Option<String> {
@@ -113,6 +120,17 @@ impl Profile {
         let reasons: Vec<_> = ends.iter().map(|&end| format!("{} {}", share(count(end), all), remedy(end))).collect();
         (!ends.is_empty()).then(|| format!("some stacks are cut off: {}", reasons.join("; ")))
     }
+}
+
+/// The notes on damage that the header shows. Further reading changes none of them.
+pub(crate) fn on_header(damage: &[Damage], header: &Header) -> Vec<String> {
+    let is_final = |it: &&Damage| matches!(it, Damage::Unfinished | Damage::CutOff { .. } | Damage::FeaturesCutOff);
+    damage.iter().filter(is_final).map(ToString::to_string).chain(damaged_sections(header)).collect()
+}
+
+fn damaged_sections(header: &Header) -> Option<String> {
+    let damaged: Vec<_> = header.features.damaged.iter().filter_map(|feature| feature.name()).collect();
+    (!damaged.is_empty()).then(|| format!("damaged header sections skipped: {}", damaged.join(", ")))
 }
 
 fn remedy(end: StackEnd) -> &'static str {

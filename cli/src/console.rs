@@ -1,7 +1,8 @@
 //! Everything that goes to standard error: notes, errors and progress.
 
+use std::collections::BTreeSet;
 use std::io::Write;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -16,9 +17,12 @@ fn say(label: &str, message: &str) {
     let _ = writeln!(std::io::stderr(), "{label}: {}", printable(message));
 }
 
-/// Tells the user something about a result.
+/// Tells the user something about a result, unless that has been said.
 pub fn note(message: &str) {
-    say("note", message);
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(message.into()) {
+        say("note", message);
+    }
 }
 
 /// Tells why the command failed, on one line.
@@ -31,6 +35,17 @@ pub fn error(error: &anyhow::Error) {
         }
     }
     say("error", &line);
+}
+
+/// The libraries turn the panics of Polars and of the Parquet decoder into errors, which are told in the usual way.
+pub fn silence_caught_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        let is_in = |name: &&str| panic.location().is_some_and(|place| place.file().contains(name));
+        if !["polars-", "parquet-"].iter().any(is_in) {
+            report(panic);
+        }
+    }));
 }
 
 /// A bar that appears once work has taken a while, if standard error is a terminal, and goes when dropped.

@@ -4,6 +4,8 @@ mod args;
 mod commands;
 mod console;
 mod output;
+#[cfg(unix)]
+mod signals;
 mod tui;
 
 use std::io::ErrorKind;
@@ -36,6 +38,9 @@ fn main() -> ExitCode {
     if let Some(jobs) = jobs {
         limit_polars(jobs);
     }
+    console::silence_caught_panics();
+    #[cfg(unix)]
+    signals::watch();
     // The main thread is one of the pool's, so that `--jobs 1` means one thread.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get)).use_current_thread();
     pool.build_global().map_err(anyhow::Error::from).and_then(|()| command.run()).unwrap_or_else(|error| fail(&error))

@@ -1,14 +1,12 @@
 //! Where results go: standard output, or a file that appears whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use perfdig_analyses::Error;
-#[cfg(unix)]
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+pub use perfdig_symbolizer::unfinished::RemovedOnSignal;
 
 const BUFFER_SIZE: usize = 128 << 10;
 
@@ -51,7 +49,7 @@ pub enum Access {
 
 /// Runs `write` on a file that takes the place of `path` once it is complete. `-` is standard output.
 ///
-/// A path that is one of `inputs` is refused.
+/// A file that is or lies in one of `inputs` is never replaced, and nor is any recording or binary.
 pub fn to_file<T>(
     path: &Path,
     inputs: &[&Path],
@@ -64,12 +62,12 @@ pub fn to_file<T>(
     let cannot_write = || format!("cannot write {}", path.display());
     // Links are followed, so that the file behind one is replaced and the link stays.
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    if inputs.iter().filter_map(|input| fs::canonicalize(input).ok()).any(|input| target.starts_with(input)) {
-        return Err(Error::Usage(format!("{} is the input; choose another output", path.display())).into());
-    }
-    // A device or a FIFO is written to, never replaced.
-    if fs::metadata(&target).is_ok_and(|found| !found.is_file()) {
-        return fill(File::create(&target).with_context(cannot_write)?, write);
+    match fs::metadata(&target) {
+        // A device or a FIFO is written to, never replaced.
+        Ok(found) if !found.is_file() => return fill(File::create(&target).with_context(cannot_write)?, write),
+        Ok(_) => refuse_to_destroy(&target, inputs)
+            .map_err(|what| Error::Usage(format!("{} is {what}; choose another output", path.display())))?,
+        Err(_) => {}
     }
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
@@ -80,49 +78,38 @@ pub fn to_file<T>(
     #[cfg(not(unix))]
     let _ = access;
     let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let (file, partial) = builder.prefix(".perfdig-").tempfile_in(folder).with_context(cannot_write)?.into_parts();
-    let _guard = RemovedOnSignal::new(&partial);
+    let (file, _guard) = RemovedOnSignal::file_in(folder, builder.prefix(".perfdig-")).with_context(cannot_write)?;
+    let (file, partial) = file.into_parts();
     let result = fill(file, write)?;
     partial.persist(&target).with_context(cannot_write)?;
     Ok(result)
 }
 
-static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// While this lives, Ctrl+C or a request to end removes a file or folder before the program ends.
-pub struct RemovedOnSignal(PathBuf);
-
-impl RemovedOnSignal {
-    pub fn new(path: &Path) -> Self {
-        static WATCH: Once = Once::new();
-        WATCH.call_once(watch_signals);
-        unfinished().push(path.to_owned());
-        Self(path.to_owned())
+fn refuse_to_destroy(target: &Path, inputs: &[&Path]) -> Result<(), &'static str> {
+    let is_input = |&input: &&Path| {
+        let input = if input == Path::new("-") { Path::new("/dev/stdin") } else { input };
+        is_same_file(input, target) || fs::canonicalize(input).is_ok_and(|input| target.starts_with(input))
+    };
+    if inputs.iter().any(is_input) {
+        return Err("the input");
+    }
+    // Nothing that perfdig writes looks like these, so they are no earlier output. They may be read for symbols.
+    let mut start = [0; 8];
+    match File::open(target).and_then(|mut file| file.read_exact(&mut start)).map(|()| &start) {
+        Ok(b"PERFILE2" | b"2ELIFREP") => Err("a recording"),
+        Ok([0x7f, b'E', b'L', b'F', ..]) => Err("a binary"),
+        _ => Ok(()),
     }
 }
 
-impl Drop for RemovedOnSignal {
-    fn drop(&mut self) {
-        unfinished().retain(|path| *path != self.0);
-    }
-}
-
-fn watch_signals() {
+/// Finds hard links too, which comparing paths does not.
+fn is_same_file(left: &Path, right: &Path) -> bool {
     #[cfg(unix)]
-    if let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]) {
-        std::thread::spawn(move || {
-            for signal in signals.forever() {
-                let paths = unfinished();
-                for path in paths.iter() {
-                    // The program is ending, so there is nothing to do about a failure.
-                    let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
-                }
-                let _ = signal_hook::low_level::emulate_default_handler(signal);
-            }
-        });
-    }
+    let identity = |path: &Path| {
+        use std::os::unix::fs::MetadataExt;
+        path.metadata().ok().map(|found| (found.dev(), found.ino()))
+    };
+    #[cfg(not(unix))]
+    let identity = |path: &Path| path.canonicalize().ok();
+    identity(left).is_some_and(|left| Some(left) == identity(right))
 }

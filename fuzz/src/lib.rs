@@ -1,4 +1,4 @@
-//! The fuzz targets. `fuzz/run` puts them under libFuzzer, and the test below keeps them working.
+//! The fuzz targets. `fuzz/run` puts them under libFuzzer, and the tests below keep them working.
 
 mod archives;
 mod commands;
@@ -60,4 +60,19 @@ fn every_target_takes_its_seeds_whole_and_cut() {
             target.run(&seed[..seed.len() / 2]);
         }
     }
+}
+
+#[test]
+fn what_fuzzing_has_found_does_no_harm() {
+    let mut tried = 0;
+    for (name, make) in TARGETS {
+        let folder = tempfile::tempdir().unwrap();
+        for finding in
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("findings").join(name).read_dir().into_iter().flatten()
+        {
+            make(folder.path()).run(&std::fs::read(finding.unwrap().path()).unwrap());
+            tried += 1;
+        }
+    }
+    assert!(tried > 0);
 }

@@ -8,6 +8,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use memmap2::Mmap;
 
+/// The most memory that an xz stream may ask for. `xz -9` asks for 65 MB.
+const XZ_KILOBYTES: u32 = 1 << 20;
+
 /// A stream of bytes that can move between threads.
 pub type Stream = Box<dyn Read + Send>;
 
@@ -72,9 +75,14 @@ impl Drop for Passing {
 
 /// Copies a stream to a private, unlinked file and maps that, so that it takes no heap.
 pub fn spool(mut stream: impl Read) -> io::Result<Bytes> {
-    let mut file = io::BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
-    io::copy(&mut stream, &mut file)?;
-    map(&file.into_inner()?)
+    let explain = |cause: io::Error| {
+        let problem = format!("cannot keep a copy in {}: {cause}; set TMPDIR", std::env::temp_dir().display());
+        io::Error::new(cause.kind(), problem)
+    };
+    let mut file = io::BufWriter::with_capacity(1 << 20, tempfile::tempfile().map_err(explain)?);
+    let copied = io::copy(&mut stream, &mut file).and_then(|_| io::Write::flush(&mut file));
+    copied.map_err(|cause| if cause.kind() == io::ErrorKind::StorageFull { explain(cause) } else { cause })?;
+    map(file.get_ref())
 }
 
 /// Reads up to `length` bytes from the start of a stream, and returns them with the whole stream.
@@ -106,12 +114,14 @@ impl Wrapper {
         }
     }
 
-    /// Decompresses `stream` as it is read.
+    /// Decompresses `stream` as it is read. Reading fails if it expands further than real data does.
     pub fn unwrap(self, stream: impl Read + Send + 'static) -> io::Result<Stream> {
-        Ok(match self {
-            Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(stream)),
-            Self::Zstd => Box::new(zstd::Decoder::new(stream)?),
-            Self::Xz => Box::new(lzma_rust2::XzReader::new(BufReader::new(stream), true)),
+        crate::expansion::limited(Box::new(stream), |stream| {
+            Ok(match self {
+                Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(stream)),
+                Self::Zstd => Box::new(zstd::Decoder::new(stream)?),
+                Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(BufReader::new(stream), true, XZ_KILOBYTES)),
+            })
         })
     }
 }

@@ -24,6 +24,7 @@ pub mod embedded;
 mod error;
 mod event_names;
 mod events;
+mod expansion;
 pub mod features;
 mod header;
 pub mod input;

@@ -81,6 +81,8 @@ pub struct CountReader {
     pub threads: Vec<(i32, String)>,
     /// The CPUs that were counted; empty if the counters followed threads.
     pub cpus: Vec<u32>,
+    /// Whether a count's CPU is a position in `cpus`, and not its number.
+    gives_cpu_positions: bool,
     counts: Vec<Count>,
     /// The file holds running totals: these are the last ones, by event, thread and CPU.
     totals: HashMap<(usize, i32, Option<u32>), Count>,
@@ -92,6 +94,9 @@ impl CountReader {
         let mut input = Cursor::new(body, header.endian);
         match kind {
             RecordKind::THREAD_MAP => {
+                let version = header.features.perf_version.as_deref().unwrap_or_default();
+                let version: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+                self.gives_cpu_positions = !version.is_empty() && version[..] < CPU_NUMBERS_SINCE[..];
                 let count = input.u64()?;
                 self.threads = input.repeat(count, |input| Ok((input.u64()? as i32, text(input.take(16)?))))?;
             }
@@ -135,12 +140,9 @@ impl CountReader {
 
     fn count(&self, mut input: Cursor<'_>, header: &Header) -> Parsed<Count> {
         let (id, cpu, thread) = (input.u64()?, input.u32()?, input.u32()?);
-        let version = header.features.perf_version.as_deref().unwrap_or_default();
-        let version: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
-        let is_position = !version.is_empty() && version[..] < CPU_NUMBERS_SINCE[..];
         Ok(Count {
             event: header.events.index_of(id).ok_or(Malformed)?,
-            cpu: if is_position {
+            cpu: if self.gives_cpu_positions {
                 self.cpus.get(cpu as usize).copied()
             } else {
                 Some(cpu).filter(|&cpu| cpu != u32::MAX)

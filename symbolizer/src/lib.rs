@@ -41,6 +41,7 @@ mod machine;
 mod memo;
 mod reuse;
 mod table;
+pub mod unfinished;
 pub mod unwind;
 
 pub use address::{FileOffset, LinkAddress, Place};

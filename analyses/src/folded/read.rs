@@ -22,6 +22,7 @@ use crate::text::count_of;
 
 /// Weights that add up to more than this are taken for periods, and not for counts of samples.
 const MOST_SAMPLES: u128 = 10_000_000;
+const MAX_LINE: usize = 64 << 20;
 const BATCH_SAMPLES: usize = 8192;
 /// Weights are kept in thousandths, since some tools write fractions.
 const PARTS: u128 = 1000;
@@ -123,10 +124,16 @@ impl LineReader {
         Self { profile, frames: HashMap::default(), threads: HashMap::default(), lines: Vec::new() }
     }
 
-    fn read(&mut self, text: impl BufRead) -> io::Result<()> {
-        let (mut skipped, mut first_skipped, mut frames) = (0, None, Vec::new());
-        for (line, number) in text.split(b'\n').zip(1_u64..) {
-            for line in stack_lines(&String::from_utf8_lossy(&line?)) {
+    fn read(&mut self, mut text: impl BufRead) -> io::Result<()> {
+        let (mut skipped, mut first_skipped, mut frames, mut line) = (0, None, Vec::new(), Vec::new());
+        for number in 1_u64.. {
+            line.clear();
+            match text.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut line)? {
+                0 => break,
+                MAX_LINE => return Err(io::Error::other(format!("line {number} is past the size limit of 64 MB"))),
+                _ => {}
+            }
+            for line in stack_lines(&String::from_utf8_lossy(&line)) {
                 let Some((stack, weight)) = split(line) else {
                     (skipped, first_skipped) = (skipped + 1, first_skipped.or(Some(number)));
                     continue;

@@ -57,6 +57,10 @@ impl Source for Recording {
         self.reader.header()
     }
 
+    fn damage(&self) -> &[perfdig_parser::Damage] {
+        &self.reader.statistics().damage
+    }
+
     fn stream(self: Box<Self>, needs: &Needs, unnamed: Unnamed, delivery: &mut Delivery<'_>) -> Result<Profile, Error> {
         let Self { path, mut reader, places } = *self;
         let mut loader = Loader::new(reader.header(), places, needs, unnamed);

@@ -23,7 +23,7 @@ const COUNTING: [&str; 10] = [
 const POINTERS: [&str; 8] = ["call_site", "caller", "function", "ptr", "addr", "_ip", "length", "file_offset"];
 
 /// A comment, quoted text, a word, or any other character.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+pub(super) static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"--.*|(?s:/\*.*?\*/)|'[^']*'|"[^"]*"|`[^`]*`|\w+|\S"#).expect("the pattern is constant")
 });
 

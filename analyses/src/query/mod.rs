@@ -73,6 +73,15 @@ impl Pieces {
 }
 
 /// Polars follows its message with a plan, which means nothing to someone who wrote SQL.
+/// Polars limits brackets, but overflows the stack on a long chain such as `1 + 1 + ...`. Lists of values are flat.
+fn check_length(sql: &str) -> Result<(), Error> {
+    const MAX_WORDS: usize = 4000;
+    let is_listed = |token: &str| token.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '\'' | ','));
+    let is_long = integers::TOKEN.find_iter(sql).filter(|token| !is_listed(token.as_str())).count() > MAX_WORDS;
+    let refusal = || Error::Usage(format!("the query is past the limit of {MAX_WORDS} names and operators"));
+    if is_long { Err(refusal()) } else { Ok(()) }
+}
+
 fn refusal(error: PolarsError) -> Error {
     let message = error.to_string();
     let lines = message.lines().map(str::trim).take_while(|line| !line.is_empty());
@@ -92,6 +101,7 @@ fn refusal(error: PolarsError) -> Error {
 ///
 /// `inline` says whether debug information is read for inlined functions and source lines.
 pub fn run(sql: &str, paths: &[PathBuf], open: &Open<'_>, inline: bool) -> Result<Answer, Error> {
+    check_length(sql)?;
     let sql = integers::spell_out_literals(sql);
     // A slip in the syntax is told before anything is loaded.
     let (mentions, mut pieces) = (Mentions::new(&sql).map_err(refusal)?, Pieces::default());

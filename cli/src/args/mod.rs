@@ -71,10 +71,13 @@ impl LoadArgs {
         let bar = Arc::new(LateBar::start());
         let finished_bar = bar.clone();
         input.on_progress = Box::new(move |progress| bar.show(progress));
+        let label = label.map(|label| label + ": ").unwrap_or_default();
+        let tell = move |notes: Vec<String>| notes.iter().for_each(|note| console::note(&format!("{label}{note}")));
+        // A command may read only the header, or fail for what the damage has taken.
+        tell(input.early_notes());
         input.on_loaded = Box::new(move |profile| {
             finished_bar.clear();
-            let label = label.map(|label| label + ": ").unwrap_or_default();
-            profile.notes().iter().for_each(|note| console::note(&format!("{label}{note}")));
+            tell(profile.notes());
         });
         Ok(input)
     }

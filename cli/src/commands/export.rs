@@ -199,16 +199,6 @@ impl AnswerForm {
     }
 }
 
-/// [`query::run`] turns them into errors, which are told in the usual way.
-fn silence_polars_panics() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !panic.location().is_some_and(|place| place.file().contains("polars-")) {
-            report(panic);
-        }
-    }));
-}
-
 impl QueryArgs {
     fn form(&self) -> Result<AnswerForm> {
         let by_name = match self.output.extension().and_then(|extension| extension.to_str()) {
@@ -237,7 +227,6 @@ impl QueryArgs {
 
     fn run(self) -> Result<()> {
         let form = self.form()?;
-        silence_polars_panics();
         let members = self.sources.members()?;
         let open = |path: &Path| members.open(path);
         output::to_file(&self.output, &self.sources.paths(), Access::Usual, |out| {

@@ -25,6 +25,8 @@ use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
 use self::app::App;
 use self::terminal::Screen;
+#[cfg(unix)]
+pub use self::terminal::give_back;
 
 /// How soon finished work is shown.
 const TICK: Duration = Duration::from_millis(20);

@@ -28,7 +28,7 @@ impl Screen {
             report_panic(panic);
         }));
         #[cfg(unix)]
-        watch_signals()?;
+        watch_for_stops()?;
         let screen = Self(blank()?);
         take()?;
         Ok(screen)
@@ -69,7 +69,7 @@ fn take() -> io::Result<()> {
 }
 
 /// Returns whether there was anything to give back.
-fn give_back() -> bool {
+pub fn give_back() -> bool {
     let mut out = io::stdout().lock();
     let was_taken = IS_TAKEN.swap(false, Ordering::SeqCst);
     if was_taken {
@@ -88,16 +88,15 @@ pub fn suspend() {
     let _ = signal_hook::low_level::raise(signal_hook::consts::SIGTSTP);
 }
 
+/// [`crate::signals`] sees to the signals that end the program.
 #[cfg(unix)]
-fn watch_signals() -> io::Result<()> {
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
-
-    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
+fn watch_for_stops() -> io::Result<()> {
+    let mut signals = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTSTP])?;
     std::thread::spawn(move || {
         for signal in signals.forever() {
             let _only_writer = io::stdout().lock();
             let was_taken = give_back();
-            // This returns only for a stop, once the program is continued.
+            // This returns once the program is continued.
             let _ = signal_hook::low_level::emulate_default_handler(signal);
             if was_taken && take().is_ok() {
                 WAS_RESUMED.store(true, Ordering::SeqCst);

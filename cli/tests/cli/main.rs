@@ -3,6 +3,7 @@
 mod annotate;
 mod bundle;
 mod containers;
+mod damage;
 mod describe;
 mod diff;
 mod export;

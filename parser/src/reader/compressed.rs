@@ -8,6 +8,7 @@ use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
 use super::entry::Entry;
 use super::source::Window;
+use crate::expansion;
 
 /// Small enough to be framed while it is still in the processor's cache.
 const WINDOW: usize = 1 << 20;
@@ -28,6 +29,8 @@ pub(super) struct Decompressor {
     /// The start of a record that the last window cut in two.
     unread: Bytes,
     offset: u64,
+    packed_bytes: u64,
+    unpacked_bytes: u64,
     /// No payload decodes without those before it, so one fault ends the stream.
     is_broken: bool,
     fault: Option<io::Error>,
@@ -67,7 +70,10 @@ impl Decompressor {
                 Input::Payload(_) if self.is_broken => {}
                 Input::Payload(payload) => {
                     let (mut source, filled) = (InBuffer::around(payload), buffer.len());
-                    self.fault = decoder.run(&mut source, &mut OutBuffer::around_pos(&mut buffer, filled)).err();
+                    let outcome = decoder.run(&mut source, &mut OutBuffer::around_pos(&mut buffer, filled));
+                    self.packed_bytes += source.pos() as u64;
+                    self.unpacked_bytes += (buffer.len() - filled) as u64;
+                    self.fault = outcome.and(expansion::check(self.packed_bytes, self.unpacked_bytes)).err();
                     self.is_broken = self.fault.is_some();
                     payload.advance(source.pos());
                     // With a full buffer the decoder may hold more, even after it has taken the whole payload.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use super::{Bundle, sources};
 use crate::elf::Elf;
 use crate::locate::{Item, Role, id_link, is_jit_name, relative, split_path};
+use crate::unfinished::RemovedOnSignal;
 
 struct Target<'a> {
     root: &'a Path,
@@ -99,7 +100,7 @@ impl Target<'_> {
             }
             return Ok(());
         }
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(self.root))?;
+        let (mut file, _guard) = RemovedOnSignal::file_in(path.parent().unwrap_or(self.root), &Default::default())?;
         file.write_all(bytes)?;
         file.persist_noclobber(path)?;
         self.written += 1;

@@ -1,5 +1,6 @@
 //! Lists what a `perf archive` file holds, or any other tar of a build-id cache or a sysroot.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -59,14 +60,20 @@ fn unpack(packed: &Bytes) -> std::io::Result<(Bytes, std::io::Result<()>)> {
         return Ok((packed.clone(), Ok(())));
     };
     let key = format!("archive-{:032x}", xxhash_rust::xxh3::xxh3_128(packed));
-    if let Some(tar) = cache::get(&key).filter(|tar| archive::members(tar).1) {
+    if let Some(tar) = cache::get(&key) {
         return Ok((tar, Ok(())));
     }
-    let mut draft = Limited { out: Draft::new()?, room: expansion_limit(packed.len() as u64) };
-    let outcome = packing.unpack(packed, rayon::current_num_threads(), &mut draft);
-    let tar = draft.out.bytes()?;
-    if outcome.is_ok() {
-        draft.out.keep(&key);
-    }
-    Ok((tar, outcome))
+    let unpack_to = |out: Draft| {
+        let mut draft = Limited { out, room: expansion_limit(packed.len() as u64) };
+        let outcome = match packing.unpack(packed, rayon::current_num_threads(), &mut draft) {
+            Err(cause) if matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => Err(cause)?,
+            outcome => outcome,
+        };
+        let tar = draft.out.bytes()?;
+        if outcome.is_ok() {
+            draft.out.keep(&key);
+        }
+        Ok((tar, outcome))
+    };
+    unpack_to(Draft::new()?).or_else(|_: std::io::Error| unpack_to(Draft::temporary()?))
 }

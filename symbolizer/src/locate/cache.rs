@@ -1,7 +1,7 @@
 //! The disposable cache of unpacked archives and downloads.
 //!
 //! Each entry is one file that appears by a rename and is mapped by its readers. So concurrent runs need no lock,
-//! and removing an entry never harms a run that uses it.
+//! and removing an entry never harms a run that uses it. It ends in a checksum, since a changed byte could be a name.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -10,9 +10,10 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use perfdig_parser::input;
-use tempfile::NamedTempFile;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::file::open_regular;
+use crate::unfinished::RemovedOnSignal;
 
 const DEFAULT_MEGABYTES: u64 = 4096;
 const ENTRY_SUFFIX: &str = ".entry";
@@ -30,30 +31,41 @@ fn size_limit() -> u64 {
     named.unwrap_or(DEFAULT_MEGABYTES).saturating_mul(1 << 20)
 }
 
-/// The entry called `key`, which then counts as just used.
+/// The entry called `key`, if it is intact. It then counts as just used.
 pub(crate) fn get(key: &str) -> Option<Bytes> {
     let file = open_regular(&folder()?.join(format!("{key}{ENTRY_SUFFIX}")))?;
     file.set_modified(SystemTime::now()).ok();
-    input::map(&file).ok()
+    let entry = input::map(&file).ok()?;
+    let (contents, checksum) = entry.split_last_chunk()?;
+    (xxh3_64(contents).to_le_bytes() == *checksum).then(|| entry.slice_ref(contents))
 }
 
 /// An entry that is being written. Without a cache folder to write in, it is a temporary file.
 pub(crate) struct Draft {
     out: BufWriter<File>,
-    name: Option<tempfile::TempPath>,
+    checksum: Xxh3Default,
+    name: Option<(tempfile::TempPath, RemovedOnSignal)>,
 }
 
 impl Draft {
     pub fn new() -> io::Result<Self> {
         let in_cache = folder().and_then(|folder| {
             fs::create_dir_all(&folder).ok()?;
-            NamedTempFile::with_suffix_in(DRAFT_SUFFIX, folder).ok()
+            RemovedOnSignal::file_in(&folder, tempfile::Builder::new().suffix(DRAFT_SUFFIX)).ok()
         });
-        let (file, name) = match in_cache.map(NamedTempFile::into_parts) {
-            Some((file, name)) => (file, Some(name)),
-            None => (tempfile::tempfile()?, None),
+        let Some(((file, name), guard)) = in_cache.map(|(file, guard)| (file.into_parts(), guard)) else {
+            return Self::temporary();
         };
-        Ok(Self { out: BufWriter::with_capacity(1 << 18, file), name })
+        Ok(Self { name: Some((name, guard)), ..Self::of(file) })
+    }
+
+    /// One that cannot be kept, for when the cache's disk is full.
+    pub fn temporary() -> io::Result<Self> {
+        tempfile::tempfile().map(Self::of)
+    }
+
+    fn of(file: File) -> Self {
+        Self { out: BufWriter::with_capacity(1 << 18, file), checksum: Xxh3Default::new(), name: None }
     }
 
     /// What has been written.
@@ -63,8 +75,9 @@ impl Draft {
     }
 
     /// Makes it the entry called `key`, if that can be done.
-    pub fn keep(self, key: &str) {
-        if let (Some(name), Some(folder)) = (self.name, folder())
+    pub fn keep(mut self, key: &str) {
+        if let (Some((name, _guard)), Some(folder)) = (self.name, folder())
+            && self.out.write_all(&self.checksum.digest().to_le_bytes()).and_then(|()| self.out.flush()).is_ok()
             && name.persist(folder.join(format!("{key}{ENTRY_SUFFIX}"))).is_ok()
         {
             trim(&folder, size_limit());
@@ -74,7 +87,7 @@ impl Draft {
 
 impl Write for Draft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.out.write(bytes)
+        self.out.write(bytes).inspect(|&written| self.checksum.update(&bytes[..written]))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -30,8 +30,8 @@ impl TableFile {
         let path = layout::partition(folder, table, recording).join(DATA_FILE);
         let bytes = File::open(&path).and_then(|file| perfdig_parser::input::map(&file));
         let bytes = bytes.map_err(|cause| Error::read(&path, cause))?;
-        let metadata = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new().with_skip_arrow_metadata(true));
-        Ok(Self { metadata: metadata.map_err(|cause| Error::read(&path, cause))?, path: path.into(), bytes })
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        Ok(Self { metadata: decode(&path, || ArrowReaderMetadata::load(&bytes, options))?, path: path.into(), bytes })
     }
 
     pub fn size(&self) -> u64 {
@@ -53,14 +53,19 @@ impl TableFile {
     fn group(&self, group: usize, mask: ProjectionMask) -> Vec<Result<Rows, Error>> {
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), self.metadata.clone());
         let rows = self.metadata.metadata().row_group(group).num_rows().clamp(1, BATCH_ROWS as i64);
-        match reader.with_row_groups(vec![group]).with_projection(mask).with_batch_size(rows as usize).build() {
-            Ok(batches) => match batches.collect::<Result<Vec<_>, _>>() {
-                Ok(batches) => batches.into_iter().map(|batch| Ok(Rows { path: self.path.clone(), batch })).collect(),
-                Err(cause) => vec![Err(Error::read(&*self.path, cause))],
-            },
-            Err(cause) => vec![Err(Error::read(&*self.path, cause))],
+        let reader = reader.with_row_groups(vec![group]).with_projection(mask).with_batch_size(rows as usize);
+        match decode(&self.path, || Ok(reader.build()?.collect::<Result<Vec<_>, _>>()?)) {
+            Ok(batches) => batches.into_iter().map(|batch| Ok(Rows { path: self.path.clone(), batch })).collect(),
+            Err(error) => vec![Err(error)],
         }
     }
+}
+
+/// The Parquet decoder panics at some kinds of damage.
+fn decode<T>(path: &Path, decode: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, Error> {
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(decode));
+    let outcome = outcome.map_err(|_| Error::read(path, "the dataset is damaged: this file cannot be decoded"))?;
+    outcome.map_err(|cause| Error::read(path, cause))
 }
 
 /// A column of integers of either width.

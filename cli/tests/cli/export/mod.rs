@@ -80,8 +80,9 @@ pub fn recorded(relative: &str) -> Sandbox {
 }
 
 /// Made-up and real recordings, with frame pointers, stack dumps and sampled groups.
-fn recordings() -> [Sandbox; 3] {
-    [awkward(), recorded("recordings/dwarf.data"), recorded("recordings/group.data")]
+fn recordings() -> [Sandbox; 4] {
+    let random = sandbox(&crate::damage::properties::random_recording(3, false).0);
+    [awkward(), random, recorded("recordings/dwarf.data"), recorded("recordings/group.data")]
 }
 
 pub fn words(command: &str) -> Vec<&str> {

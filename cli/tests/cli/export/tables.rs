@@ -7,10 +7,11 @@ use super::{MAIN, WORK, awkward, program, python, recorded, recordings, reported
 
 #[test]
 fn every_library_finds_the_reports_totals() {
-    let [made_up, dwarf, group] = recordings();
+    let [made_up, random, dwarf, group] = recordings();
     let readers = [("duckdb", "s.parquet"), ("pyarrow", "s.parquet"), ("polars", "s.arrow"), ("pandas", "s.arrow")];
     for (sandbox, readers) in [
         (made_up, &readers[..]),
+        (random, &[("polars", "s.parquet"), ("polars", "s.arrow")]),
         (dwarf, &[("polars", "s.parquet"), ("pandas", "s.parquet")]),
         (group, &[("duckdb", "s.parquet"), ("pyarrow", "s.arrow")]),
     ] {

@@ -189,6 +189,22 @@ fn reading_goes_on_after_damaged_unknown_and_trace_records() {
 }
 
 #[test]
+fn a_wrong_size_costs_no_sample_beside_its_own() {
+    let mut recorder = Recorder::new(events());
+    (1..=100).for_each(|period| _ = recorder.sample(&SampleSpec { period, ..SampleSpec::user(1, &[1]) }));
+    // Too short, into the middle of a later record, and past the end.
+    for size in [16_u16, 1001, 3004, 60_000] {
+        let mut damaged = recorder.clone();
+        damaged.records[9][6..8].copy_from_slice(&size.to_le_bytes());
+        for bytes in [damaged.file(), damaged.pipe()] {
+            let (seen, statistics) = read_bytes(&bytes);
+            assert_eq!(seen.iter().filter(|seen| seen.period != 10).count(), 99, "{size}");
+            assert!(matches!(statistics.damage[..], [Damage::Skipped { .. }]), "{size}: {:?}", statistics.damage);
+        }
+    }
+}
+
+#[test]
 fn corrupt_bytes_never_panic() {
     let (recorder, _) = two_cpus(4, 2, false);
     let mut random = fastrand::Rng::with_seed(5);

@@ -124,7 +124,14 @@ fn follow(lanes: &mut [Lane], block: &[u8], header: &Header) {
 }
 
 /// The first of `starts` at which several sound records follow each other.
-pub(super) fn find_record(block: &[u8], mut starts: impl Iterator<Item = usize>, endian: Endian) -> Option<usize> {
+///
+/// Fewer will do before the end of the block: if `must_fit`, only if the last one ends there too.
+pub(super) fn find_record(
+    block: &[u8],
+    mut starts: impl Iterator<Item = usize>,
+    endian: Endian,
+    must_fit: bool,
+) -> Option<usize> {
     starts.find(|&start| {
         let mut rest = &block[start..];
         (0..CHAIN_LENGTH).all(|index| match Frame::read(rest, endian) {
@@ -132,6 +139,7 @@ pub(super) fn find_record(block: &[u8], mut starts: impl Iterator<Item = usize>,
                 rest = rest.get(frame.size.saturating_add(frame.payload as usize)..).unwrap_or_default();
                 frame.kind.name().is_some()
             }
+            Err(Stop::Needs(_)) if must_fit => index > 1 && rest.is_empty(),
             Err(Stop::Needs(_)) => index > 1 || (index == 1 && rest.is_empty()),
             Err(_) => false,
         })
@@ -156,7 +164,8 @@ impl<'block> Framer<'block> {
         let lane = |share: usize| {
             let (from, until) = (share * share_size, block.len().min((share + 1) * share_size));
             // Nearly all records keep to a multiple of 8 bytes.
-            let start = if share == 0 { Some(0) } else { find_record(block, (from..until).step_by(8), header.endian) };
+            let start =
+                if share == 0 { Some(0) } else { find_record(block, (from..until).step_by(8), header.endian, false) };
             Lane::new(start.unwrap_or(until) as u64, until, header)
         };
         let guess = |shares: Vec<usize>| {

@@ -124,22 +124,32 @@ impl Intake {
     fn take_block(&mut self, window: &Window, layer: Layer) -> io::Result<Taken> {
         let block = self.blocks.add(window.bytes.clone(), window.on_heap)?;
         let mut framer = Framer::new(&window.bytes, &self.header);
-        let mut taken = Taken { bytes: 0, wanted: 0 };
+        let (mut taken, mut last_body) = (Taken { bytes: 0, wanted: 0 }, None);
         while taken.bytes < window.bytes.len() as u64 && taken.wanted == 0 {
             let mut framed = framer.next(taken.bytes, &self.header);
             self.take_records(&mut framed.entries, block, layer)?;
             taken.bytes = framed.end;
-            match framed.stop {
-                Stop::Reached | Stop::NewEvents => {}
-                Stop::Needs(length) => taken.wanted = length,
-                Stop::Damaged => {
-                    let sound =
-                        find_record(&window.bytes, framed.end as usize + 1..window.bytes.len(), self.header.endian);
-                    taken.bytes = sound.unwrap_or(window.bytes.len()) as u64;
-                    let (offset, bytes) = (window.offset + framed.end, taken.bytes - framed.end);
-                    self.statistics.add_damage(Damage::Skipped { offset, bytes });
+            last_body = framed.entries.last().map(|entry| entry.offset as usize).or(last_body);
+            let (end, length) = (framed.end as usize, window.bytes.len());
+            let find = |from, must_fit| find_record(&window.bytes, from..length, self.header.endian, must_fit);
+            let sound = match framed.stop {
+                Stop::Reached | Stop::NewEvents => continue,
+                // The fault may be the size of the record before, which has then jumped over sound ones.
+                Stop::Damaged => find(last_body.unwrap_or(end + 1), false).unwrap_or(length),
+                // A record that the input ends in is cut off, unless others follow within it.
+                Stop::Needs(wanted) => {
+                    match window.ends_part.then(|| find(last_body.unwrap_or(end + 1), true)).flatten() {
+                        Some(sound) => sound,
+                        None => {
+                            taken.wanted = wanted;
+                            continue;
+                        }
+                    }
                 }
-            }
+            };
+            let start = last_body.take().filter(|_| sound < end).unwrap_or(end) as u64;
+            taken.bytes = sound as u64;
+            self.statistics.add_damage(Damage::Skipped { offset: window.offset + start, bytes: taken.bytes - start });
         }
         self.blocks.release(block, 1);
         Ok(taken)

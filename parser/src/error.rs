@@ -26,6 +26,9 @@ pub enum Error {
         /// Where it starts.
         offset: u64,
     },
+    /// More events than any kernel has.
+    #[error("the recording is past the limit of {} events", crate::Events::MAX)]
+    TooManyEvents,
     /// A stream that describes no event.
     #[error("the recording describes no events; it was cut off before its first record")]
     NoEvents,

@@ -68,6 +68,9 @@ impl std::ops::Deref for Events {
 }
 
 impl Events {
+    /// The most that a recording may have. Linux has a few thousand tracepoints, and some exports take the square.
+    pub(crate) const MAX: usize = 10_000;
+
     /// Appends an event.
     pub fn push(&mut self, event: Event) {
         self.by_id.extend(event.ids.iter().map(|&id| (id, self.events.len())));

@@ -31,7 +31,6 @@ impl KernelSymbol<'_> {
 pub fn symbols(text: &[u8]) -> impl Iterator<Item = KernelSymbol<'_>> {
     lines(text).filter_map(|line| {
         let (address, [kind, b' ', rest @ ..]) = hex_field(line)? else { return None };
-        let rest = rest.trim_ascii_end();
         let module_start = if rest.ends_with(b"]") { memchr::memrchr(b'[', rest) } else { None };
         let (name, module) = rest.split_at(module_start.unwrap_or(rest.len()));
         Some(KernelSymbol { address, kind: *kind, name: name.trim_ascii_end(), module })

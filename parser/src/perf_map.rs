@@ -20,14 +20,12 @@ pub fn symbols(text: &[u8]) -> impl Iterator<Item = JitSymbol<'_>> {
     })
 }
 
-/// The lines of a text, without their ends or a byte-order mark.
+/// The lines of a text, without their ends, trailing blanks or a byte-order mark. CRLF gives an empty line too.
 pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let mut start = 0;
-    memchr::memchr_iter(b'\n', text).chain([text.len()]).map(move |end| {
-        let line = &text[std::mem::replace(&mut start, end + 1)..end];
-        line.strip_suffix(b"\r").unwrap_or(line)
-    })
+    let ends = memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]);
+    ends.map(move |end| text[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end())
 }
 
 /// The value of each hexadecimal digit. A table, since digits and letters alternate too randomly for a branch.
@@ -55,4 +53,14 @@ pub(crate) fn hex_field(text: &[u8]) -> Option<(u64, &[u8])> {
         }
     }
     None
+}
+
+#[test]
+fn names_are_the_same_however_an_editor_saved_the_map() {
+    for text in
+        ["10 8 a b\n0x20 8 c", "\u{feff}10 8 a b\r\n20 8 c\r\n", "10 8 a b\r20 8 c\r", "10 8 a b \t\n\n20 8 c \n"]
+    {
+        let found: Vec<_> = symbols(text.as_bytes()).map(|symbol| (symbol.start, symbol.name)).collect();
+        assert_eq!(found, [(0x10, &b"a b"[..]), (0x20, b"c")], "{text:?}");
+    }
 }

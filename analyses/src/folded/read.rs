@@ -23,6 +23,7 @@ use crate::text::count_of;
 /// Weights that add up to more than this are taken for periods, and not for counts of samples.
 const MOST_SAMPLES: u128 = 10_000_000;
 const MAX_LINE: usize = 64 << 20;
+const MAX_DEPTH: usize = 1 << 16;
 const BATCH_SAMPLES: usize = 8192;
 /// Weights are kept in thousandths, since some tools write fractions.
 const PARTS: u128 = 1000;
@@ -139,7 +140,11 @@ impl LineReader {
                     continue;
                 };
                 frames.clear();
-                frames.extend(stack.rsplit(';').filter(|name| !name.is_empty()).map(|name| self.frame(name)));
+                let names = stack.rsplit(';').filter(|name| !name.is_empty());
+                frames.extend(names.take(MAX_DEPTH + 1).map(|name| self.frame(name)));
+                if frames.len() > MAX_DEPTH {
+                    return Err(io::Error::other(format!("line {number} is past the limit of {MAX_DEPTH} frames")));
+                }
                 self.add(&frames, weight);
             }
         }

@@ -9,7 +9,7 @@ use crate::attr::Attr;
 use crate::cursor::{Cursor, Endian, Malformed, Parsed, Words};
 use crate::error::Error;
 use crate::event_names::name_from_attr;
-use crate::events::Event;
+use crate::events::{Event, Events};
 use crate::features::Feature;
 use crate::reader::Damage;
 
@@ -127,6 +127,9 @@ pub(crate) fn read(file: &Bytes, header: &mut Header, damage: &mut Vec<Damage>) 
     let bad = |part, offset| move |Malformed| Error::BadHeader { part, offset };
     let layout = FileHeader::parse(Cursor::new(file, header.endian)).map_err(bad("file header", 0))?;
     layout.read_events(file, header).map_err(bad("list of events", layout.attrs.0))?;
+    if header.events.len() > Events::MAX {
+        return Err(Error::TooManyEvents);
+    }
     let Section(offset, size) = layout.data;
     header.data_section = (offset, size);
     let to_the_end = (offset.min(file.len() as u64) as usize)..file.len();

@@ -97,6 +97,7 @@ impl Header {
         let mut input = Cursor::new(body, self.endian);
         // Bodies are copied, so that a few bytes do not keep a whole block of a pipe alive.
         match kind {
+            RecordKind::ATTR if self.events.len() >= Events::MAX => return Err(Malformed),
             RecordKind::ATTR => {
                 let attr = Attr::parse(body, self.endian)?;
                 let ids = Words::new(&body[attr.raw.len()..], self.endian).iter().collect();

@@ -58,3 +58,13 @@ fn periods_that_no_counter_reaches_are_called_damage() {
     recorder.sample(&SampleSpec { period: 1 << 63, ..SampleSpec::user(7, &[0x1010]) });
     assert_says(&run(&Sandbox::with_recording(&recorder.file()), "report"), 0, "some are damaged");
 }
+
+#[test]
+fn too_many_events_or_frames_are_refused() {
+    let mut recorder = Recorder::new(vec![EventSpec::cpu_clock(); 10_001]);
+    recorder.sample(&SampleSpec::user(7, &[0x1010]));
+    let sandbox = Sandbox::with_recording(&recorder.file());
+    assert_says(&run(&sandbox, "script"), 1, "past the limit of 10000 events");
+    sandbox.write("deep", format!("{}leaf 1\n", "caller;".repeat(1 << 16)));
+    assert_says(&run(&sandbox, "report -i deep"), 1, "line 1 is past the limit of 65536 frames");
+}

@@ -11,7 +11,6 @@ fn every_library_finds_the_reports_totals() {
     let readers = [("duckdb", "s.parquet"), ("pyarrow", "s.parquet"), ("polars", "s.arrow"), ("pandas", "s.arrow")];
     for (sandbox, readers) in [
         (made_up, &readers[..]),
-        (random, &[("polars", "s.parquet"), ("polars", "s.arrow")]),
         (dwarf, &[("polars", "s.parquet"), ("pandas", "s.parquet")]),
         (group, &[("duckdb", "s.parquet"), ("pyarrow", "s.arrow")]),
     ] {
@@ -19,6 +18,16 @@ fn every_library_finds_the_reports_totals() {
             sandbox.stdout(&["export", "-o", file]);
             assert_eq!(sum_json(python(&sandbox, &[reader, file])), reported(&sandbox, "perf.data"), "{reader} {file}");
         }
+    }
+    // Some of these samples have no name, which is null in a table, so only the events' totals compare.
+    let by_event = |(event, period)| (event, String::new(), period);
+    let expected =
+        super::sum(reported(&random, "perf.data").into_iter().map(|((event, _), sum)| by_event((event, sum))));
+    for file in ["s.parquet", "s.arrow"] {
+        random.stdout(&["export", "-o", file]);
+        let rows: Vec<(String, Option<String>, u64)> =
+            serde_json::from_value(python(&random, &["polars", file])).unwrap();
+        assert_eq!(super::sum(rows.into_iter().map(|(event, _, sum)| by_event((event, sum)))), expected, "{file}");
     }
 }
 

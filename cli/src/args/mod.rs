@@ -34,13 +34,18 @@ pub struct InputArgs {
 impl InputArgs {
     /// Opens the input. Its notes are printed when it has been loaded.
     pub fn open(&self) -> Result<Input> {
-        self.load.open(&self.path, None)
+        self.load.open(&self.path, None).inspect(tell_damage)
     }
 
     /// Opens the input, to be loaded through the user's filters.
     pub fn open_filtered(&self, filter: &FilterArgs) -> Result<Input> {
-        self.load.open_filtered(&self.path, None, filter)
+        self.load.open_filtered(&self.path, None, filter).inspect(tell_damage)
     }
+}
+
+/// A command may read only the header, or fail for what the damage has taken.
+fn tell_damage(input: &Input) {
+    input.early_notes().iter().for_each(|note| console::note(note));
 }
 
 /// How to load inputs.
@@ -71,13 +76,10 @@ impl LoadArgs {
         let bar = Arc::new(LateBar::start());
         let finished_bar = bar.clone();
         input.on_progress = Box::new(move |progress| bar.show(progress));
-        let label = label.map(|label| label + ": ").unwrap_or_default();
-        let tell = move |notes: Vec<String>| notes.iter().for_each(|note| console::note(&format!("{label}{note}")));
-        // A command may read only the header, or fail for what the damage has taken.
-        tell(input.early_notes());
         input.on_loaded = Box::new(move |profile| {
             finished_bar.clear();
-            tell(profile.notes());
+            let label = label.map(|label| label + ": ").unwrap_or_default();
+            profile.notes().iter().for_each(|note| console::note(&format!("{label}{note}")));
         });
         Ok(input)
     }

@@ -70,7 +70,7 @@ impl Command {
     pub fn run(self) -> Result<ExitCode> {
         to_stdout(|out| match self {
             Self::Info(Described { format, input }) => {
-                let info = Info::load(input.open()?)?;
+                let info = Info::load(input.load.open(&input.path, None)?)?;
                 info.write(format.format(), out)?;
                 if format.format() == Format::Text {
                     write_next_steps(&info, &input.path, out)?;

@@ -51,12 +51,12 @@ pub fn harm(original: &[u8], random: &mut Rng) -> Harmed {
         5 => {
             for _ in 0..random.usize(1..40) {
                 let word = EXTREMES[random.usize(..EXTREMES.len())].to_le_bytes();
-                bytes[place(length, random) & !7..].iter_mut().zip(word).for_each(|(own, new)| *own = new);
+                bytes[random.usize(start..length) & !7..].iter_mut().zip(word).for_each(|(own, new)| *own = new);
             }
             ("extreme words", None)
         }
         _ => {
-            (0..random.usize(1..200)).for_each(|_| bytes[place(length, random)] ^= 1 << random.u8(..8));
+            (0..random.usize(1..200)).for_each(|_| bytes[random.usize(start..length)] ^= 1 << random.u8(..8));
             ("flipped bits", None)
         }
     };

@@ -29,7 +29,7 @@ const COMMANDS: [(&str, &str); 30] = [
     ("", "buildid-list"),
     ("", "symbols"),
     ("", "report --stdio"),
-    ("", "report --stdio --header -I --no-children --sort comm,dso,sym,time,cpu --format json"),
+    ("", "report --stdio --header -I --no-children --sort comm,dso,sym,time,cpu"),
     ("", "script"),
     ("", "script --show-task-events --show-mmap-events --show-switch-events -F +srcline"),
     ("", "annotate --stdio"),
@@ -51,7 +51,7 @@ const COMMANDS: [(&str, &str); 30] = [
     ("sched:", "offcpu"),
     ("sched:", "timechart"),
     ("syscalls:", "trace --with-summary"),
-    ("lock:", "lock contention"),
+    ("lock:contention", "lock contention"),
     ("kmem:", "kmem stat --caller"),
     ("task-clock", "stat report"),
 ];

@@ -298,10 +298,15 @@ impl DiffArgs {
     }
 
     /// For the files of `perf stat record`.
-    fn compare_counts(&self, before: Vec<NamedInput>, after: Vec<NamedInput>) -> Result<ExitCode> {
+    fn compare_counts(&self, mut before: Vec<NamedInput>, mut after: Vec<NamedInput>) -> Result<ExitCode> {
         let args = &self.judged;
         if self.sort.is_some() || args.flamegraph.is_some() || args.html.is_some() || args.children {
             return Err(usage("counts have no functions or stacks for --sort, --children, --flamegraph or --html"));
+        }
+        for (name, input) in before.iter_mut().chain(&mut after) {
+            let name = name.clone();
+            let tell = move |note: &String| console::note(&format!("{name}: {note}"));
+            input.on_loaded = Box::new(move |profile| profile.notes().iter().for_each(&tell));
         }
         let comparison = stat::Comparison::build(before, after, args.per)?;
         let regression = args.fail_above.map(|percent| comparison.regression_above(percent)).transpose()?.flatten();

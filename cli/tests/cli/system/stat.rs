@@ -117,4 +117,7 @@ fn diff_tells_changed_counts_from_noise() {
     assert_says(&sandbox, "diff old0 new0 --fail-above 5", 2, "two runs or more");
     sandbox.write("samples", Recorder::new(vec![EventSpec::cpu_clock()]).file());
     assert_says(&sandbox, "diff old0 samples", 1, "cannot be compared with counts");
+    let whole = std::fs::read(sandbox.path("new0")).unwrap();
+    sandbox.write("cut", &whole[..whole.len() - 1]);
+    assert_says(&sandbox, "diff old0 cut", 0, "cut: the file is cut off");
 }

@@ -15,13 +15,17 @@ const IMPOSSIBLE_TOTAL: u64 = 1 << 62;
 impl Profile {
     /// One sentence for each thing that makes the results less than whole. Show them with every result.
     pub fn notes(&self) -> Vec<String> {
-        let mut notes: Vec<String> = self.statistics.damage.iter().map(ToString::to_string).collect();
-        notes.extend(self.skipped_parts());
+        let mut notes = self.notes_on_reading();
         notes.extend(self.losses());
         notes.extend(self.impossible_periods());
         notes.extend(self.remarks.iter().cloned());
         notes.extend([self.unverified_names(), self.unnamed_samples(), self.cut_stacks()].into_iter().flatten());
         notes
+    }
+
+    /// Those of them that tell what was damaged or skipped.
+    pub(crate) fn notes_on_reading(&self) -> Vec<String> {
+        self.statistics.damage.iter().map(ToString::to_string).chain(self.skipped_parts()).collect()
     }
 
     /// For each binary, the shown samples in it, and how many of those have no symbol.

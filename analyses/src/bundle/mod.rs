@@ -72,7 +72,7 @@ impl Plan {
         let (recording, profile) = reach::load(path, symbols, on_progress)?;
         let bundle = Bundle::new(contents.recording.then_some(recording));
         let mut plan = Self::gather(bundle, reach::binaries(&profile, contents.sources), contents)?;
-        plan.notes.extend(profile.statistics.damage.iter().map(ToString::to_string));
+        plan.notes.extend(profile.notes_on_reading());
         plan.notes.extend(profile.machine.iter().flat_map(|machine| machine.places().notes()));
         Ok(plan)
     }

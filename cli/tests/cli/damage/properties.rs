@@ -136,6 +136,15 @@ fn a_cut_is_stated_also_by_commands_that_read_only_the_header_or_fail() {
 }
 
 #[test]
+fn a_record_that_is_too_short_is_stated() {
+    let (mut recorder, _) = random_recording(0, false);
+    recorder.plain(9, mode::USER, recorder.fields().u64(1));
+    for command in ["report", "script", "symbols", "export -o out.pb.gz", "bundle create -o out"] {
+        assert_says(&run(&sandbox(&recorder), command), 0, "1 damaged record");
+    }
+}
+
+#[test]
 fn no_csv_cell_starts_a_formula() {
     // Each name keeps its length, and so the file its layout.
     let mut sched = fixture("recordings/sched.data");

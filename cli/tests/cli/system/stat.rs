@@ -117,7 +117,10 @@ fn diff_tells_changed_counts_from_noise() {
     assert_says(&sandbox, "diff old0 new0 --fail-above 5", 2, "two runs or more");
     sandbox.write("samples", Recorder::new(vec![EventSpec::cpu_clock()]).file());
     assert_says(&sandbox, "diff old0 samples", 1, "cannot be compared with counts");
-    let whole = std::fs::read(sandbox.path("new0")).unwrap();
-    sandbox.write("cut", &whole[..whole.len() - 1]);
-    assert_says(&sandbox, "diff old0 cut", 0, "cut: the file is cut off");
+    let counters = [("page-faults", 1, 2, [1000, 0])];
+    let mut damaged = recorder(&counters);
+    read(&mut damaged, &counters, 1, true);
+    damaged.records.push(vec![0; 8]);
+    sandbox.write("damaged", damaged.file());
+    assert_says(&sandbox, "diff old0 damaged", 0, "damaged: 8 damaged bytes were skipped");
 }

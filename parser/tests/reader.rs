@@ -205,6 +205,16 @@ fn a_wrong_size_costs_no_sample_beside_its_own() {
 }
 
 #[test]
+fn what_only_looks_like_a_header_does_not_jump_over_sound_records() {
+    let mut recorder = Recorder::new(events());
+    (1..=100).for_each(|period| _ = recorder.sample(&SampleSpec { period, ..SampleSpec::user(1, &[1]) }));
+    let size = 8 + 20 * recorder.records[0].len() as u16;
+    let damage = recorder.fields().u64(0).u32(3).u16(0).u16(size).bytes;
+    recorder.records.insert(10, damage);
+    assert_eq!(read_bytes(&recorder.file()).0.len(), 100);
+}
+
+#[test]
 fn corrupt_bytes_never_panic() {
     let (recorder, _) = two_cpus(4, 2, false);
     let mut random = fastrand::Rng::with_seed(5);

@@ -126,12 +126,7 @@ fn follow(lanes: &mut [Lane], block: &[u8], header: &Header) {
 /// The first of `starts` at which several sound records follow each other.
 ///
 /// Fewer will do before the end of the block: if `must_fit`, only if the last one ends there too.
-pub(super) fn find_record(
-    block: &[u8],
-    mut starts: impl Iterator<Item = usize>,
-    endian: Endian,
-    must_fit: bool,
-) -> Option<usize> {
+fn find_record(block: &[u8], mut starts: impl Iterator<Item = usize>, endian: Endian, must_fit: bool) -> Option<usize> {
     starts.find(|&start| {
         let mut rest = &block[start..];
         (0..CHAIN_LENGTH).all(|index| match Frame::read(rest, endian) {
@@ -144,6 +139,18 @@ pub(super) fn find_record(
             Err(_) => false,
         })
     })
+}
+
+/// Where to read on after damage, from `from` on.
+///
+/// Bytes that only look like a header can end at a true record by chance. They give themselves away by the true
+/// records that they jump over.
+pub(super) fn find_sound_record(block: &[u8], from: usize, endian: Endian, must_fit: bool) -> Option<usize> {
+    let inside = |&start: &usize| {
+        let size = Frame::read(&block[start..], endian).ok()?.size;
+        find_record(block, start + HEADER_SIZE..start + size, endian, must_fit)
+    };
+    std::iter::successors(find_record(block, from..block.len(), endian, must_fit), inside).last()
 }
 
 /// Frames a block piece by piece.

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::blocks::Blocks;
 use super::compressed::Decompressor;
 use super::entry::{Entry, UNREADABLE};
-use super::framing::{Framer, Stop, find_record};
+use super::framing::{Framer, Stop, find_sound_record};
 use super::order::Order;
 use super::source::{Source, Window};
 use super::statistics::{Damage, Statistics};
@@ -131,7 +131,7 @@ impl Intake {
             taken.bytes = framed.end;
             last_body = framed.entries.last().map(|entry| entry.offset as usize).or(last_body);
             let (end, length) = (framed.end as usize, window.bytes.len());
-            let find = |from, must_fit| find_record(&window.bytes, from..length, self.header.endian, must_fit);
+            let find = |from, must_fit| find_sound_record(&window.bytes, from, self.header.endian, must_fit);
             let sound = match framed.stop {
                 Stop::Reached | Stop::NewEvents => continue,
                 // The fault may be the size of the record before, which has then jumped over sound ones.

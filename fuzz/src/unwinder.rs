@@ -7,25 +7,13 @@ use perfdig_testdata::Capture;
 use crate::scene::{Scene, Subject};
 use crate::{Target, commands, fixture};
 
-const MACHINES: [&str; 10] = [
-    "x86_64",
-    "x86_64-lld-debug-frame",
-    "i386",
-    "aarch64",
-    "arm",
-    "thumb",
-    "thumb-debug-frame",
-    "s390x",
-    "riscv64",
-    "ppc64le",
-];
 /// A dump has few bytes that matter and a binary is the same for all, so few samples serve.
 const SAMPLES: usize = 12;
 const STACK_SIZE: u32 = 768;
 
 pub fn target(folder: &Path) -> Box<dyn Target> {
     let mut scene = Scene::new(&[commands::script]);
-    for machine in MACHINES {
+    for machine in Capture::TARGETS {
         let mut capture = Capture::of(machine);
         capture.samples = capture.samples.iter().step_by(1 + capture.samples.len() / SAMPLES).cloned().collect();
         let mut subject = Subject::new(folder.join(machine).join("perf.data"));

@@ -34,6 +34,20 @@ fn bytes(hex: &str) -> Vec<u8> {
 }
 
 impl Capture {
+    /// The folders in `testdata/unwind`.
+    pub const TARGETS: [&str; 10] = [
+        "x86_64",
+        "x86_64-lld-debug-frame",
+        "i386",
+        "aarch64",
+        "arm",
+        "thumb",
+        "thumb-debug-frame",
+        "s390x",
+        "riscv64",
+        "ppc64le",
+    ];
+
     pub fn of(target: &str) -> Self {
         let folder = crate::path("unwind").join(target);
         let text = zstd::decode_all(std::fs::File::open(folder.join("dumps.txt.zst")).unwrap()).unwrap();

@@ -7,19 +7,6 @@ use perfdig_testdata::{Capture, EventSpec, Recorder, SampleSpec, field};
 use self::capture::{script, script_of, stacks};
 use crate::support::{Outcome, Sandbox};
 
-const TARGETS: [&str; 10] = [
-    "x86_64",
-    "x86_64-lld-debug-frame",
-    "i386",
-    "aarch64",
-    "arm",
-    "thumb",
-    "thumb-debug-frame",
-    "s390x",
-    "riscv64",
-    "ppc64le",
-];
-
 /// Each path from `main` in the program's call tree, but for signals.
 const CALLS: [&str; 8] = [
     "ordinary frameless",
@@ -60,7 +47,7 @@ fn assert_true_stacks(target: &str, outcome: &Outcome, count: usize) {
 
 #[test]
 fn every_instruction_of_every_architecture_unwinds_to_the_root() {
-    for target in TARGETS {
+    for target in Capture::TARGETS {
         let capture = Capture::of(target);
         let outcome = script_of(&capture, 8192);
         assert_true_stacks(target, &outcome, capture.samples.len());
@@ -74,7 +61,7 @@ fn every_instruction_of_every_architecture_unwinds_to_the_root() {
 
 #[test]
 fn the_architecture_is_found_when_the_header_has_none() {
-    for target in TARGETS {
+    for target in Capture::TARGETS {
         let capture = Capture { kernel: String::new(), ..Capture::of(target) };
         assert_true_stacks(target, &script_of(&capture, 8192), capture.samples.len());
     }
@@ -134,7 +121,7 @@ fn count_cut_stacks(target: &str, cut: &Outcome, whole: &Outcome) -> usize {
 
 #[test]
 fn a_small_dump_cuts_stacks_and_says_so() {
-    for target in TARGETS {
+    for target in Capture::TARGETS {
         let capture = Capture::of(target);
         let cut = script_of(&capture, 64);
         assert!(count_cut_stacks(target, &cut, &script_of(&capture, 8192)) > 20, "{target}");
@@ -198,7 +185,7 @@ fn a_frame_pointer_chain_on_aarch64_gets_the_caller_of_a_leaf() {
 #[test]
 fn junk_in_a_stack_ends_it_without_inventing_frames() {
     let mut random = fastrand::Rng::with_seed(3);
-    for target in TARGETS {
+    for target in Capture::TARGETS {
         let mut capture = Capture::of(target);
         let whole = script_of(&capture, 8192);
         for word in capture.samples.iter_mut().flat_map(|sample| sample.stack.chunks_mut(8)) {
@@ -215,7 +202,7 @@ fn junk_in_a_stack_ends_it_without_inventing_frames() {
 #[test]
 fn junk_in_a_binary_never_loops_or_leads_outside_the_code() {
     let mut random = fastrand::Rng::with_seed(4);
-    for target in TARGETS {
+    for target in Capture::TARGETS {
         let (original, sandbox) = (Capture::of(target), Sandbox::new());
         let program = std::fs::read(original.folder.join("program")).unwrap();
         let id_at = program.windows(8).position(|bytes| original.maps[0].build_id.starts_with(bytes)).unwrap();

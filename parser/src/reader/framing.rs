@@ -1,5 +1,7 @@
 //! Cuts bytes into records.
 
+use std::iter::successors;
+
 use rayon::prelude::*;
 
 use super::entry::Entry;
@@ -144,13 +146,15 @@ fn find_record(block: &[u8], mut starts: impl Iterator<Item = usize>, endian: En
 /// Where to read on after damage, from `from` on.
 ///
 /// Bytes that only look like a header can end at a true record by chance. They give themselves away by the true
-/// records that they jump over.
+/// records that they jump over, which end at the same place.
 pub(super) fn find_sound_record(block: &[u8], from: usize, endian: Endian, must_fit: bool) -> Option<usize> {
-    let inside = |&start: &usize| {
-        let size = Frame::read(&block[start..], endian).ok()?.size;
-        find_record(block, start + HEADER_SIZE..start + size, endian, must_fit)
+    let next = |&start: &usize| Some(start + Frame::read(block.get(start..)?, endian).ok()?.size);
+    let inside = |start: &usize| {
+        let end = next(start)?;
+        let inner = find_record(block, start + HEADER_SIZE..end, endian, must_fit)?;
+        (successors(Some(inner), next).find(|&place| place >= end)? == end).then_some(inner)
     };
-    std::iter::successors(find_record(block, from..block.len(), endian, must_fit), inside).last()
+    successors(find_record(block, from..block.len(), endian, must_fit), inside).last()
 }
 
 /// Frames a block piece by piece.

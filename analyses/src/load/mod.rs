@@ -2,7 +2,7 @@
 //!
 //! Each run of records goes through three stages:
 //! 1. Drafting, which needs no profile. `replay`, serial and thin, applies side records and notes each sample's thread
-//!    and address spaces. Then `draft`, in parallel, decodes and unwinds samples and finds their frames (`finder`), and
+//!    and address spaces. Then `decode`, in parallel, decodes and unwinds samples and finds their frames (`finder`), and
 //!    `naming` looks up the addresses that are new.
 //! 2. Adding, which is serial and short: `frames` and `naming` give the new rows their ids, in sample order.
 //! 3. Delivery: the drafts get their final ids, `sources` adds lines, and the caller sees the batches.
@@ -11,6 +11,7 @@
 //! of each overlap with the others. Only serial steps hand out ids, so the profile is the same for any number of threads.
 
 mod callchain;
+mod decode;
 mod draft;
 mod finder;
 mod frames;
@@ -28,7 +29,8 @@ use perfdig_parser::{Header, Progress, Reader, Run};
 use perfdig_symbolizer::{Binary, BinaryKind, Machine, Places};
 use rayon::prelude::*;
 
-use self::draft::{Draft, Worker};
+use self::decode::Worker;
+use self::draft::Draft;
 use self::frames::FrameTable;
 use self::naming::{Lookup, Namer};
 use self::replay::Replay;

@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from . import _frames
 from ._flamegraph import FlameGraph
@@ -35,6 +35,9 @@ def diff(before: Runs, after: Runs, **options: object) -> pl.DataFrame:
     import polars as pl
 
     summary = diff_summary(before, after, **options)
+    # Files of `perf stat record` have counts in the place of functions.
+    if "groups" not in summary and "total" not in summary:
+        return _frames.from_rows(summary["rows"])
     # Sorting by a host or a label gives a document for each of its values.
     groups = summary.get("groups", [{**summary, "labels": {}}])
     keys = [*groups[0]["labels"], *_KEYS]
@@ -77,10 +80,28 @@ def _command(before: Runs, after: Runs, options: dict[str, object]) -> list[str]
     if "compute" in options:
         raise UsageError('perf\'s table is not a frame; perfdig.run("diff", "-c", ...) gives its text', 2)
     sides = {"--before": _listed(before), "--after": _listed(after)}
-    words = ["diff", *flags(_shared_options([run for runs in sides.values() for run in runs], options))]
+    words = ["diff", *flags("diff", _shared_options([run for runs in sides.values() for run in runs], options))]
     for flag, runs in sides.items():
-        words += [flag, *(run._source() if isinstance(run, Profile) else absolute(run) for run in runs)]
+        words += [flag, *map(_path, runs)]
     return words
+
+
+def _path(run: Run) -> str:
+    """`--where` holds for all inputs, so a profile's own conditions go into its path."""
+    if not isinstance(run, Profile):
+        return absolute(run)
+    conditions = run._options.get("where")
+    return os.path.join(run._source(), *conditions) if _fits_a_path(conditions) else run._source()
+
+
+def _fits_a_path(conditions: object) -> TypeGuard[list[str]]:
+    return isinstance(conditions, list) and not any("/" in condition for condition in conditions)
+
+
+def _flag_options(run: Run) -> dict[str, object]:
+    """The options of a run that its path does not carry."""
+    options = run._options if isinstance(run, Profile) else {}
+    return {name: value for name, value in options.items() if name != "where" or not _fits_a_path(value)}
 
 
 def _listed(runs: Runs) -> list[Run]:
@@ -89,11 +110,13 @@ def _listed(runs: Runs) -> list[Run]:
 
 def _shared_options(runs: list[Run], given: dict[str, object]) -> dict[str, object]:
     """The program has one set of options for all inputs. Places of symbols add up, and the rest must agree."""
-    of_runs = [run._options if isinstance(run, Profile) else {} for run in runs]
+    of_runs = [_flag_options(run) for run in runs]
     shared: dict[str, object] = {name: value for options in of_runs for name, value in options.items()}
+    if "where" in shared and ("where" in given or any(own.get("where") != shared["where"] for own in of_runs)):
+        raise UsageError("a `where` with a slash must be the only one, and the same for all runs", 2)
     for name in shared.keys() - given.keys() - {"symbols_from", "jobs"}:
         if any(options.get(name) != shared[name] for options in of_runs):
             raise UsageError(f"the runs differ in `{name}`; read all with one value, or give diff one for all", 2)
-    places = [options.get("symbols_from") for options in [settle(given), *of_runs]]
+    places = [settle(given).get("symbols_from"), *(options.get("symbols_from") for options in of_runs)]
     symbols_from = dict.fromkeys(place for listed in places if isinstance(listed, list) for place in listed)
     return {**shared, **given, "symbols_from": list(symbols_from)}

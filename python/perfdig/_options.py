@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from ._program import StrPath, UsageError
+from ._program import StrPath, UsageError, execute
 
 Names = str | Iterable[str]
 Numbers = int | str | Iterable[int]
@@ -25,7 +27,7 @@ class Options(TypedDict, total=False):
     buildid_dir: StrPath | None
     debuginfod: bool | str | None
     unnamed: Literal["function", "address"] | None
-    where: str | Mapping[str, object] | None
+    where: Names | Mapping[str, object] | None
     event: Names | None
     comms: Names | None
     dsos: Names | None
@@ -33,10 +35,10 @@ class Options(TypedDict, total=False):
     pid: Numbers | None
     tid: Numbers | None
     cpu: Numbers | None
-    time: str | tuple[float | None, float | None] | None
+    time: str | tuple[float | str | None, float | str | None] | None
     filter: str | None
-    focus: str | None
-    ignore: str | None
+    focus: Names | None
+    ignore: Names | None
     hide_unresolved: bool
     guest: bool
     inline: bool
@@ -47,6 +49,8 @@ _PATHS = {"symbols_from", "symfs", "kallsyms", "vmlinux", "guestkallsyms", "gues
 _NAME_LISTS = {"comms", "dsos", "symbols"}
 # These take one item a flag. Other lists are joined with commas.
 _REPEATED = {"symbols_from", "event", "where", "label", "source_map", *_NAME_LISTS}
+# To these, a comma means something else. They join a list's items with an operator of their own.
+_EXPRESSIONS = {"focus": "|", "ignore": "|", "filter": " && "}
 # For these, `False` is a flag of its own.
 _NEGATED = {"inline", "children", "group", "branch_stack"}
 # The package reads the program's output, so it chooses the form and the place.
@@ -60,11 +64,14 @@ def absolute(path: StrPath) -> str:
 
 def _items(value: object) -> list[object]:
     if isinstance(value, Mapping):
-        return [f"{key}={item}" for key, item in value.items()]
+        return [f"{key}={','.join(map(str, _items(item)))}" for key, item in value.items()]
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes | os.PathLike) else [value]
 
 
 def _text(name: str, item: object) -> str:
+    if name == "time" and isinstance(item, float):
+        # The program takes nothing finer than nanoseconds, and no exponent.
+        return f"{item:.9f}"
     if not isinstance(item, str | bytes | os.PathLike):
         return "" if item is None else str(item)
     text = os.fsdecode(item)
@@ -89,17 +96,42 @@ def settle(options: Mapping[str, object]) -> dict[str, bool | list[str]]:
     return settled
 
 
-def flags(options: Mapping[str, object]) -> list[str]:
-    """The flags for `options`. Values are joined to their flags, so that they may start with a dash."""
+def _joined(name: str, texts: list[str]) -> str:
+    if name in _EXPRESSIONS and len(texts) > 1:
+        return _EXPRESSIONS[name].join(f"({text})" for text in texts)
+    # To the program, 10%,60% is two ranges that both begin at the start.
+    if name == "time" and len(texts) == 2 and any(texts) and all(re.fullmatch(r"([\d.]+%)?", end) for end in texts):
+        return f"{texts[0] or '0%'}-{texts[1] or '100%'}"
+    return ",".join(texts)
+
+
+@functools.cache
+def _switches(command: str) -> set[str]:
+    """The long flags of `command` that need no value."""
+    text = execute([command, "--help"]).decode()
+    return set(re.findall(r"^ +(?:-\w, )?--([\w-]+)(?![\w-]| <)", text, re.MULTILINE))
+
+
+def _turned_off(command: str, flag: str) -> list[str]:
+    """Most switches are off when they are left out, so the program would not see a misspelled one."""
+    if f"no-{flag}" in _switches(command):
+        return [f"--no-{flag}"]
+    if flag not in _switches(command):
+        raise UsageError(f"`perfdig {command}` has no switch --{flag} to turn off", 2)
+    return []
+
+
+def flags(command: str, options: Mapping[str, object]) -> list[str]:
+    """The flags of `command` for `options`. Values are joined to their flags, so that they may start with a dash."""
     words = []
     for name, value in settle(options).items():
         # `with_` stands for `with`, which Python keeps for itself.
         flag = name.rstrip("_").replace("_", "-")
         if isinstance(value, list):
-            words += [f"--{flag}={text}" for text in (value if name in _REPEATED else [",".join(value)])]
-        elif not value and name in _NEGATED:
-            words.append(f"--no-{flag}")
+            words += [f"--{flag}={text}" for text in (value if name in _REPEATED else [_joined(name, value)])]
+        elif not value:
+            words += [f"--no-{flag}"] if name in _NEGATED else _turned_off(command, flag)
         # Inline frames are the default, and `diff` has no flag that asks for them.
-        elif value and name != "inline":
+        elif name != "inline":
             words.append(f"--{flag}")
     return words

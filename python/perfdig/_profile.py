@@ -83,7 +83,7 @@ class Profile:
         """The names of the tables, with one for each recorded tracepoint."""
 
     def __repr__(self) -> str:
-        return f"<perfdig.Profile {' '.join([str(self.path), *flags(self._options)])}>"
+        return f"<perfdig.Profile {' '.join([str(self.path), *flags('query', self._options)])}>"
 
     def _source(self) -> str:
         # Results are made at different times, and recording again under the same name is a habit.
@@ -92,7 +92,7 @@ class Profile:
         return str(self.path)
 
     def _command(self, name: str, /, **options: object) -> list[str]:
-        return [name, f"--input={self._source()}", *flags({**self._options, **options})]
+        return [name, f"--input={self._source()}", *flags(name, {**self._options, **options})]
 
     def table(self, name: str) -> pl.DataFrame:
         """One of `tables`, as a Polars frame."""
@@ -153,9 +153,10 @@ class Profile:
 
 
 def _file_version(path: Path) -> tuple[int, int] | None:
-    """What changes when a file is written again. A folder, or a part of a dataset, has none."""
+    """What changes when a file is written again. A dataset or a folder of recordings has none."""
     try:
-        found = os.stat(path)
+        # `perf record --threads` writes one recording as a folder.
+        found = os.stat(path / "data" if (path / "data.0").is_file() else path)
     except OSError:
         return None
     if stat.S_ISFIFO(found.st_mode):

@@ -3,6 +3,7 @@
 import csv
 import io
 import shutil
+import subprocess
 
 import pytest
 from perf_answers import AFTER, BEFORE, LOGSTAT, perf_samples, recording
@@ -66,3 +67,26 @@ def test_sorting_by_a_label_gives_it_a_column(tmp_path):
     changes = perfdig.diff(tmp_path / "fleet/version=1", tmp_path / "fleet/version=2", sort=["zone", "symbol"])
     assert changes.filter(zone="a", verdict="slower")["symbol"].to_list() == ["find_page"]
     assert changes.filter(zone="b")["before"].sum() == sum(period for _, _, period, _ in perf_samples("pipe"))
+
+
+def test_profiles_keep_their_own_parts_of_a_dataset(tmp_path):
+    for version, path in enumerate([BEFORE, AFTER, recording("pipe")]):
+        label = {"version": version, "branch": f"try/{version}", "zone": "a"}
+        perfdig.read(path, symbols_from=LOGSTAT).export(tmp_path, "dataset", append=True, label=label)
+    before, after = (perfdig.read(tmp_path, where=where) for where in ({"version!": [1, 2]}, "version=1"))
+    for options in ({}, {"where": "zone=a"}):
+        changes = perfdig.diff(before, after, **options)
+        assert changes.filter(verdict="slower")["symbol"].to_list() == ["find_page"]
+    with pytest.raises(perfdig.UsageError, match="with a slash"):
+        perfdig.diff(perfdig.read(tmp_path, where="branch=try/0"), after, where="zone=a")
+
+
+def test_counts_are_compared_too(tmp_path):
+    path = tmp_path / "stat.data"
+    if shutil.which("perf"):
+        subprocess.run(["perf", "stat", "record", "-e", "task-clock:u", "-o", path, "true"], capture_output=True)
+    if not path.exists() or not path.stat().st_size:
+        pytest.skip("perf cannot count here")
+    with pytest.warns(perfdig.Note, match="one run"):
+        changes = perfdig.diff(path, path)
+    assert changes.filter(event="time elapsed")["change_percent"].to_list() == [0]

@@ -29,6 +29,8 @@ def test_a_missing_file_fails_at_once_with_the_commands_message(tmp_path):
         (lambda: perfdig.read(BEFORE, symbol_from="x"), "--symbols-from"),
         (lambda: perfdig.read(BEFORE, time="soon"), "soon"),
         (lambda: perfdig.read(BEFORE, comms=[]), "`comms` is empty"),
+        (lambda: perfdig.read(BEFORE, comms=False), "no switch --comms"),
+        (lambda: perfdig.read(BEFORE).report(child=False), "no switch --child"),
         (lambda: perfdig.read(BEFORE).report("colour"), "colour"),
         (lambda: perfdig.read(BEFORE).report(format="text"), "`format` is not an option"),
         (lambda: perfdig.read(BEFORE).query("SELEC 1"), "SELEC"),
@@ -81,6 +83,14 @@ def test_a_recording_that_was_replaced_is_not_mixed_with_the_old_one(tmp_path):
     for call in (profile.report, lambda: perfdig.diff(profile, path)):
         with pytest.raises(perfdig.Error, match="has changed since"):
             call()
+
+
+def test_a_folder_of_threads_that_was_recorded_again_is_not_mixed_either(tmp_path):
+    path = shutil.copytree(recording("threads"), tmp_path / "perf.data")
+    profile = perfdig.read(path)
+    os.utime(path / "data", (0, 0))
+    with pytest.raises(perfdig.Error, match="has changed since"):
+        profile.report()
 
 
 def test_a_pipe_is_refused(tmp_path):

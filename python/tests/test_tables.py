@@ -93,6 +93,27 @@ def test_no_matching_samples_give_empty_answers_and_no_export():
         profile.to_arrow()
 
 
+def test_each_pattern_of_a_list_counts():
+    patterns = ["^merge$", "^find_page$"]
+    matched = sum(bool({"merge", "find_page"} & set(stack)) for *_, stack in perf_samples("pipe"))
+    assert read(focus=patterns).samples.height == matched
+    assert read(ignore=patterns).samples.height == len(perf_samples("pipe")) - matched
+
+
+def test_a_pair_of_times_is_one_range():
+    def times(time):
+        return perfdig.read(TESTDATA / "demo/perf.data", time=time).samples["time"].to_list()
+
+    assert times(("10%", "60%")) == times("10%-60%")
+    assert times(("60%", None)) == times("60%-100%")
+    assert times((1e-5, 14.1 + 0.2)) == times(",14.3")
+
+
+def test_a_switch_can_be_turned_off_again():
+    profile = read(hide_unresolved=True, guest=False, debuginfod=False)
+    assert profile.report(hide_unresolved=False, latency=False).equals(read().report())
+
+
 def test_a_query_may_start_with_a_comment():
     answer = read().query("-- by function\nSELECT symbol, COUNT(*) AS n FROM samples GROUP BY symbol")
     assert dict(answer.rows()) == perf_counts("pipe")

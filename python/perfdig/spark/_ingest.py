@@ -58,7 +58,7 @@ def ingest(
     if batch < 1:
         raise UsageError("`batch` must be at least 1", 2)
     places = {"symbols_from": symbols_from} | {name: options.pop(name, None) for name in _PLACES}
-    words = _checked(flags(options | {"label": label}))
+    words = _checked(flags("export", options | {"label": label}))
     dataset = Dataset(Storage(spark, output))
     inputs = Inputs(spark, [paths] if isinstance(paths, str | os.PathLike) else paths)
     sent, result = _symbols.send(spark, places), Ingested(failed=inputs.failed)

@@ -30,7 +30,7 @@ class Places(NamedTuple):
     def flags(self) -> list[str]:
         """The flags that name them, on an executor."""
         root = Path(SparkFiles.get(self.archive))
-        return flags({option: [root / path for path in paths] for option, paths in self.paths.items()})
+        return flags("export", {option: [root / path for path in paths] for option, paths in self.paths.items()})
 
 
 def send(spark: SparkSession, options: Mapping[str, StrPath | Iterable[StrPath] | None]) -> Places:

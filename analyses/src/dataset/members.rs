@@ -147,8 +147,12 @@ pub fn members_where(path: &Path, conditions: &[Condition]) -> Result<Vec<PathBu
     while let Some(entry) = walk.next() {
         let entry = entry.map_err(|cause| Error::read(path, cause))?;
         let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
-        let is_wanted =
-            if entry.path().is_file() { is_recording(entry.path()) } else { is_one_recording(entry.path()) };
+        let is_wanted = match entry.path().metadata() {
+            Ok(metadata) if metadata.is_file() => is_recording(entry.path()),
+            Ok(_) => is_one_recording(entry.path()),
+            // A link to a recording that is gone is named as a failure, not passed over.
+            Err(_) => entry.file_name().to_string_lossy().contains(".data"),
+        };
         if entry.file_type().is_dir() && (is_hidden || is_wanted || recognizes(entry.path())) {
             walk.skip_current_dir();
         }

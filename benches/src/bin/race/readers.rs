@@ -173,8 +173,9 @@ fn for_each_line(text: &mut dyn BufRead, mut visit: impl FnMut(&str) -> Result<(
 /// Adds to a function's share. The newest perf prints parameter lists, which perfdig leaves out.
 fn add(shares: &mut Shares, name: &str, amount: f64) {
     let name = name.replace("(anonymous namespace)", "");
-    let name = name.split('(').next().unwrap_or_default();
-    *shares.entry(name.into()).or_default() += amount;
+    // A Go method has its receiver in brackets, after a dot.
+    let parameters = name.match_indices('(').map(|(at, _)| at).find(|&at| !name[..at].ends_with('.'));
+    *shares.entry(name[..parameters.unwrap_or(name.len())].into()).or_default() += amount;
 }
 
 fn percentages(amounts: Shares, total: u64) -> Shares {

@@ -1,5 +1,6 @@
 //! `perfdig export --to dataset`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -80,12 +81,15 @@ impl DatasetArgs {
     }
 
     pub fn run(&self, sources: &Sources, folder: &Path) -> Result<ExitCode> {
+        let labels: BTreeMap<String, String> = self.label.iter().cloned().collect();
+        if let Some((key, _)) = self.label.iter().find(|(key, value)| labels[key] != *value) {
+            return Err(usage(format!("--label gives `{key}` two values")));
+        }
         let (members, dataset) = (sources.members()?, Dataset::create_or_open(folder)?);
         let _guard = RemovedOnSignal::new(dataset.staging());
         if !self.append && !dataset.is_empty()? {
             return Err(usage(format!("{} is a dataset already; --append adds to it", folder.display())));
         }
-        let labels = self.label.iter().cloned().collect();
         let options = dataset::Options { inline: !sources.no_inline, labels, dry_run: self.dry_run };
         let outcomes = dataset.add_all(&members.paths, &|path| members.open(path), &options, |path, outcome| {
             members.show_done(path);
@@ -120,6 +124,9 @@ impl DatasetArgs {
             _ => console::note(&format!(
                 "recordings added: {new}; there already: {already}; skipped with an error: {failed}"
             )),
+        }
+        if already > 0 && !self.label.is_empty() {
+            console::note("recordings that were there already keep their labels");
         }
         if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
     }

@@ -223,6 +223,18 @@ fn a_bad_file_in_a_folder_is_named_and_the_rest_land() {
 }
 
 #[test]
+fn what_an_export_cannot_do_as_asked_is_said() {
+    let sandbox = runs();
+    let two_values = sandbox.run(&words("export --to dataset -o fleet --label a=1 --label a=2 runs"));
+    assert!(two_values.status == Some(2) && two_values.stderr.contains("two values"), "{}", two_values.stderr);
+    std::os::unix::fs::symlink("nowhere", sandbox.path("runs/gone.data")).unwrap();
+    let dangling = sandbox.run(&words("export --to dataset -o fleet runs"));
+    assert!(dangling.status == Some(1) && dangling.stderr.contains("runs/gone.data"), "{}", dangling.stderr);
+    let relabelled = sandbox.run(&words("export --append -o fleet --label a=1 runs"));
+    assert!(relabelled.stderr.contains("keep their labels"), "{}", relabelled.stderr);
+}
+
+#[test]
 fn writers_that_race_add_each_recording_once() {
     let sandbox = runs();
     let start = |_| {

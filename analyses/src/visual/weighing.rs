@@ -95,7 +95,7 @@ impl Weighed {
         };
         let (mut tally, mut moments, mut negative) = (Tally::default(), Vec::new(), 0);
         let mut samples_by_name = Vec::new();
-        let profile = input.load(&needs, |profile, batches| {
+        let mut profile = input.load(&needs, |profile, batches| {
             samples_by_name.resize(profile.names.len(), 0);
             let scale = Scale::new(profile, &sampling.weight);
             for batch in batches {
@@ -113,6 +113,7 @@ impl Weighed {
             }
             Ok(())
         })?;
+        profile.stacks.stop_interning();
         let groups = tally.into_groups();
         let mut totals = vec![0_u128; profile.header.events.len()];
         groups.iter().for_each(|group| totals[group.event.index()] += u128::from(group.cost.period));

@@ -53,7 +53,9 @@ pub(super) fn shape<P: Iterator<Item = LabelId> + Send>(
     min_width: u64,
 ) -> (Vec<Node>, Vec<u32>) {
     let entry = |(index, (rest, period))| Entry { rest, period, index: index as u32, step: ENDED };
-    let mut entries: Vec<Entry<P>> = paths.enumerate().map(entry).collect();
+    // This is the largest list of all, and growing it would take twice the room.
+    let mut entries: Vec<Entry<P>> = Vec::with_capacity(paths.size_hint().1.unwrap_or(0));
+    entries.extend(paths.enumerate().map(entry));
     let search = Search { ranks: labels.ranks(), min_width, found: Mutex::default() };
     let root = Task { node: Node::new(LabelId::ALL, 0), first: 0, entries: &mut entries };
     rayon::scope(|scope| search.explore(scope, root));

@@ -33,12 +33,14 @@ pub trait Target: Send + Sync {
 pub type Make = fn(&Path) -> Box<dyn Target>;
 
 /// Each target with its name.
-pub const TARGETS: [(&str, Make); 8] = [
+pub const TARGETS: [(&str, Make); 10] = [
     ("recordings", recordings::target),
     ("tracing", tracing::target),
     ("archives", archives::target),
     ("datasets", datasets::target),
-    ("lines", lines::target),
+    ("kallsyms", lines::kallsyms),
+    ("perf-maps", lines::perf_maps),
+    ("folded", lines::folded),
     ("jitdump", jitdump::target),
     ("filters", filters::target),
     ("unwinder", unwinder::target),

@@ -1,4 +1,4 @@
-//! The formats with an item on each line. Every input is tried as a kallsyms, as a perf map and as folded stacks.
+//! The formats with an item on each line: kallsyms, perf maps and folded stacks.
 
 use std::path::{Path, PathBuf};
 
@@ -13,23 +13,37 @@ const MODULE: u64 = 0xffff_ffff_c000_0000;
 /// One short line of folded text can stand for millions of samples, which would take all the fuzzer's time.
 const MAX_SAMPLES: usize = 1000;
 
-const SEEDS: [&str; 6] = [
+const KALLSYMS_SEEDS: &[&str] = &[
     "ffffffff81000000 T _text\nffffffff81000100 t alias\nffffffff81000100 T schedule\nffffffff81000180 d table\n\
      ffffffff81000800 T _etext\nffffffffc0000040 t read\t[my_fs]\nffffffffc0000140 t bpf_prog_1\t[bpf]\n",
     "\u{feff}ffffffff82000000 T _text\r\nffffffff82000100 W _RNvC1a1b\r\n0000000000000000 A percpu\r\n",
-    "1000 200 JS:*f /a.js:1:2\n0x1100 0x20 _ZN3geo4areaEi.cold\n1080 100 Lcom/A;::run\n1200 0 empty\n",
+];
+const PERF_MAP_SEEDS: &[&str] =
+    &["1000 200 JS:*f /a.js:1:2\n0x1100 0x20 _ZN3geo4areaEi.cold\n1080 100 Lcom/A;::run\n1200 0 empty\n"];
+const FOLDED_SEEDS: &[&str] = &[
     "main;parse;lex 12\nmain;parse 3\n# comment\nidle 1\n",
     "a;b_[k] 1.5\r\na;c\t0.25\r\n",
     "worker 1;run 250000000\nworker 1;wait 750000000\n",
 ];
 
-struct Lines {
+/// A recording of the kernel, a module and JIT code, with the input as a list of its symbols.
+struct SymbolList {
     recording: Subject,
-    /// Named as the recording's perf map.
-    text: PathBuf,
+    list: PathBuf,
+    seeds: &'static [&'static str],
 }
 
-pub fn target(folder: &Path) -> Box<dyn Target> {
+pub fn kallsyms(folder: &Path) -> Box<dyn Target> {
+    let (mut recording, list) = (recording_in(folder), folder.join("symbols.txt"));
+    recording.symbols.kallsyms = Some(list.clone());
+    Box::new(SymbolList { recording, list, seeds: KALLSYMS_SEEDS })
+}
+
+pub fn perf_maps(folder: &Path) -> Box<dyn Target> {
+    Box::new(SymbolList { recording: recording_in(folder), list: folder.join("perf-7.map"), seeds: PERF_MAP_SEEDS })
+}
+
+fn recording_in(folder: &Path) -> Subject {
     let mut recorder = Recorder::new(vec![EventSpec::cpu_clock()]);
     recorder.kernel_map(KERNEL..KERNEL + 0x1000, b"[kernel.kallsyms]_text").jit_map(7, 0x1000..0x9000);
     recorder.kernel_map(MODULE..MODULE + 0x1000, b"/lib/modules/my-fs.ko");
@@ -38,17 +52,32 @@ pub fn target(folder: &Path) -> Box<dyn Target> {
             recorder.sample(&SampleSpec { mode, ..SampleSpec::user(7, &[start + offset]) });
         }
     }
-    let (mut recording, text) = (Subject::new(folder.join("perf.data")), folder.join("perf-7.map"));
+    let recording = Subject::new(folder.join("perf.data"));
     write(&recording.path, &recorder.file());
-    recording.symbols.kallsyms = Some(text.clone());
-    Box::new(Lines { recording, text })
+    recording
 }
 
-impl Target for Lines {
+impl Target for SymbolList {
     fn run(&self, input: &[u8]) {
-        write(&self.text, input);
+        write(&self.list, input);
         self.recording.run(commands::script);
-        Subject::new(self.text.clone()).run(|open| {
+    }
+
+    fn seeds(&self) -> Vec<Vec<u8>> {
+        as_bytes(self.seeds)
+    }
+}
+
+struct Folded(Subject);
+
+pub fn folded(folder: &Path) -> Box<dyn Target> {
+    Box::new(Folded(Subject::new(folder.join("stacks.folded"))))
+}
+
+impl Target for Folded {
+    fn run(&self, input: &[u8]) {
+        write(&self.0.path, input);
+        self.0.run(|open| {
             open()?.load(&Needs::stacks(), |_, batches| {
                 let is_small = batches.iter().all(|batch| batch.samples.len() <= MAX_SAMPLES);
                 if is_small { Ok(()) } else { Err(Error::Unanswerable("too many samples".into())) }
@@ -58,6 +87,10 @@ impl Target for Lines {
     }
 
     fn seeds(&self) -> Vec<Vec<u8>> {
-        SEEDS.map(Into::into).into()
+        as_bytes(FOLDED_SEEDS)
     }
+}
+
+fn as_bytes(texts: &[&str]) -> Vec<Vec<u8>> {
+    texts.iter().map(|&text| text.into()).collect()
 }

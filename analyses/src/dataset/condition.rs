@@ -40,13 +40,15 @@ impl Condition {
         (self.key == "recording" && !self.is_negated).then_some(&self.values)
     }
 
+    fn has_value(&self, labels: &Labels, wanted: &str) -> bool {
+        let is_file_name = |path: &str| self.key == "source" && Path::new(path).file_name() == Some(wanted.as_ref());
+        labels.get(&self.key).is_some_and(|value| value == wanted || is_file_name(value))
+    }
+
     pub(super) fn holds(&self, labels: &Labels) -> bool {
         // A value may have commas of its own.
-        let is_listed = |value: &str| self.values == value || self.values.split(',').any(|listed| listed == value);
-        let is_file_name =
-            |path: &str| Path::new(path).file_name().and_then(|name| name.to_str()).is_some_and(is_listed);
-        let matches = |value: &String| is_listed(value) || (self.key == "source" && is_file_name(value));
-        labels.get(&self.key).is_some_and(matches) != self.is_negated
+        let mut listed = [&*self.values].into_iter().chain(self.values.split(','));
+        listed.any(|value| self.has_value(labels, value)) != self.is_negated
     }
 
     /// An error if none of these recordings has its label, which is then likely misspelled.
@@ -57,11 +59,25 @@ impl Condition {
 
     /// An error if it holds for none of these recordings.
     pub(super) fn check<'all>(&self, recordings: impl Iterator<Item = &'all Labels> + Clone) -> Result<(), String> {
-        if recordings.clone().any(|labels| self.holds(labels)) {
-            return Ok(());
-        }
+        let is_met = recordings.clone().any(|labels| self.holds(labels));
+        if is_met { Ok(()) } else { Err(self.absence(&self.to_string(), recordings)) }
+    }
+
+    /// A note on the values that none of these recordings has. They may be misspelled, or meant for another dataset.
+    pub(super) fn unknown_values<'all>(
+        &self,
+        recordings: impl Iterator<Item = &'all Labels> + Clone,
+    ) -> Option<String> {
+        let is_known = |value: &str| recordings.clone().any(|labels| self.has_value(labels, value));
+        let unknown: Vec<&str> = self.values.split(',').filter(|value| !is_known(value)).collect();
+        (!unknown.is_empty() && !is_known(&self.values))
+            .then(|| self.absence(&format!("{}={}", self.key, unknown.join(",")), recordings))
+    }
+
+    fn absence<'all>(&self, sought: &str, recordings: impl Iterator<Item = &'all Labels>) -> String {
         let known: BTreeSet<&str> = recordings.filter_map(|labels| Some(&**labels.get(&self.key)?)).collect();
+        let more = if known.len() > LISTED_VALUES { ", ..." } else { "" };
         let listed = Vec::from_iter(known.into_iter().take(LISTED_VALUES)).join(", ");
-        Err(format!("no recording has {self}{}{listed}", if listed.is_empty() { "" } else { ", but some have " }))
+        format!("no recording has {sought}{}{listed}{more}", if listed.is_empty() { "" } else { ", but some have " })
     }
 }

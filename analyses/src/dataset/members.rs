@@ -44,7 +44,7 @@ impl Provenance {
     /// That of the one recording at `path`, which is one of [`members`].
     pub fn of(path: &Path, open: &Open<'_>) -> Result<Self, Error> {
         if let Some(selection) = Selection::parse(path) {
-            return Ok(Entry::select(&selection)?.swap_remove(0).provenance);
+            return Ok(Entry::select(&selection)?.0.swap_remove(0).provenance);
         }
         Ok(Self { id: fingerprint(open(path)?)?, source: path.to_string_lossy().into(), ..Self::default() })
     }
@@ -131,14 +131,18 @@ fn is_recording(file: &Path) -> bool {
 
 /// A path for each recording in a dataset, or in a folder and those below it. Any other path stands for itself.
 pub fn members(path: &Path) -> Result<Vec<PathBuf>, Error> {
-    members_where(path, &[])
+    members_where(path, &[], &|_| ())
 }
 
 /// The same, for those that meet all `conditions`. If there are any, `path` must be a dataset.
-pub fn members_where(path: &Path, conditions: &[Condition]) -> Result<Vec<PathBuf>, Error> {
+///
+/// `warn` is told of the values in them that no recording has.
+pub fn members_where(path: &Path, conditions: &[Condition], warn: &dyn Fn(&str)) -> Result<Vec<PathBuf>, Error> {
     if let Some(selection) = Selection::with(path, conditions)? {
         let member = |entry: Entry| layout::member(selection.folder, &entry.provenance.id);
-        return Ok(Entry::select(&selection)?.into_iter().map(member).collect());
+        let (entries, notes) = Entry::select(&selection)?;
+        notes.iter().for_each(|note| warn(note));
+        return Ok(entries.into_iter().map(member).collect());
     }
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);

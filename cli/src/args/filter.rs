@@ -10,6 +10,8 @@ use perfdig_analyses::tracepoint::Predicate;
 use perfdig_analyses::{Error, Filter};
 use regex::Regex;
 
+use crate::console;
+
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
 pub struct FilterArgs {
@@ -94,7 +96,7 @@ fn items(lists: &[String]) -> Result<Vec<String>> {
 impl FilterArgs {
     /// A path for each recording at `path` that is wanted.
     pub fn members(&self, path: &Path) -> Result<Vec<PathBuf>, Error> {
-        dataset::members_where(path, &self.conditions)
+        dataset::members_where(path, &self.conditions, &console::note)
     }
 
     pub fn to_filter(&self) -> Result<Filter> {

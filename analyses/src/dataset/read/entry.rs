@@ -64,8 +64,8 @@ fn layout_of(rows: &Rows) -> Result<Header, Error> {
 }
 
 impl Entry {
-    /// The recordings that meet the conditions, by host and time. There is at least one.
-    pub(in crate::dataset) fn select(selection: &Selection<'_>) -> Result<Vec<Self>, Error> {
+    /// The recordings that meet the conditions, by host and time, and notes on the conditions. There is at least one.
+    pub(in crate::dataset) fn select(selection: &Selection<'_>) -> Result<(Vec<Self>, Vec<String>), Error> {
         let Selection { folder, conditions } = selection;
         layout::check_version(folder)?;
         let is_stored = |id: &str| layout::partition(folder, RECORDINGS, id).is_dir();
@@ -79,8 +79,11 @@ impl Entry {
         }
         let mut entries: Vec<Self> = ids.into_par_iter().map(|id| Self::read(folder, id)).collect::<Result<_, _>>()?;
         let fault = |fault: String| Error::read(folder, fault);
+        let mut notes = Vec::new();
         for condition in conditions.iter().filter(|_| named.is_none()) {
-            condition.check_key(entries.iter().map(|entry| &entry.labels)).map_err(fault)?;
+            let all = entries.iter().map(|entry| &entry.labels);
+            condition.check_key(all.clone()).map_err(fault)?;
+            notes.extend(condition.unknown_values(all).map(|note| format!("{}: {note}", folder.display())));
         }
         for condition in conditions {
             condition.check(entries.iter().map(|entry| &entry.labels)).map_err(fault)?;
@@ -89,7 +92,7 @@ impl Entry {
         let start = |entry: &Self| entry.times.map_or(0, |(first, _)| first);
         entries
             .sort_by_cached_key(|entry| (entry.labels.get("host").cloned(), start(entry), entry.provenance.id.clone()));
-        Ok(entries)
+        Ok((entries, notes))
     }
 
     pub(in crate::dataset) fn read(folder: &Path, id: String) -> Result<Self, Error> {

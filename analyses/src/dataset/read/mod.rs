@@ -40,6 +40,8 @@ struct Stored {
     members: Vec<Member>,
     /// See [`SharedHeader::decodes_all`].
     decodes_all: bool,
+    /// On the conditions that picked the members.
+    notes: Vec<String>,
 }
 
 /// `None` if there is no dataset at `path`.
@@ -59,8 +61,8 @@ pub(crate) fn outline(path: &Path) -> Result<Profile, Error> {
 
 impl Stored {
     fn open(selection: &Selection<'_>) -> Result<Self, Error> {
-        let mut entries = Entry::select(selection)?.into_iter();
-        let (mut shared, mut members) = (None::<SharedHeader>, Vec::new());
+        let (entries, notes) = Entry::select(selection)?;
+        let (mut entries, mut shared, mut members) = (entries.into_iter(), None::<SharedHeader>, Vec::new());
         while entries.len() > 0 {
             let some: Vec<Entry> = entries.by_ref().take(HEADERS_AT_ONCE).collect();
             let headers: Vec<_> = some.par_iter().map(Entry::header).collect();
@@ -75,7 +77,7 @@ impl Stored {
             }
         }
         let shared = shared.expect("a selection is never empty");
-        Ok(Self { decodes_all: shared.decodes_all, header: Arc::new(shared.finish()), members })
+        Ok(Self { decodes_all: shared.decodes_all, header: Arc::new(shared.finish()), members, notes })
     }
 }
 
@@ -122,6 +124,7 @@ impl Source for Stored {
             ready = decoded;
         }
         let mut profile = dictionaries.profile;
+        profile.remarks.extend(self.notes);
         if self.members.len() > 1 {
             let advice = "--where KEY=VALUE picks by label, host or recording";
             profile.remarks.push(format!("{} recordings are taken together; {advice}", self.members.len()));

@@ -80,6 +80,21 @@ fn where_picks_recordings_for_every_command() {
 }
 
 #[test]
+fn a_value_that_no_recording_has_gets_a_note() {
+    let sandbox = fleet();
+    for command in ["report -i fleet", "query --schema -i fleet", "diff fleet/version=1 fleet/version=2"] {
+        for (condition, is_noted) in
+            [("host=a,c", true), ("host!=c", true), ("host=a,b", false), ("branch!=fix/x,y", false)]
+        {
+            let outcome = sandbox.run(&words(&format!("{command} --where {condition}")));
+            let notes: Vec<_> = outcome.stderr.lines().filter(|line| line.contains("no recording has")).collect();
+            let expected = is_noted.then_some("note: fleet: no recording has host=c, but some have a, b");
+            assert_eq!((outcome.status, notes), (Some(0), Vec::from_iter(expected)), "{command} {condition}");
+        }
+    }
+}
+
+#[test]
 fn diff_compares_each_value_of_a_label_on_its_own() {
     let sandbox = fleet();
     let diff = |flags: &str| sandbox.run(&words(&format!("diff fleet/version=1 fleet/version=2 {flags}")));

@@ -33,6 +33,8 @@ pub struct Info {
     pub command: Option<String>,
     /// `file`, `pipe` or `directory`.
     pub container: &'static str,
+    /// How many recordings it is of. Only a dataset has several, and their times are on different clocks.
+    pub recordings: usize,
     /// The local time of the first sample, if the recording has a clock reference.
     pub started: Option<String>,
     /// The time of the first sample, in nanoseconds on the recording's clock.
@@ -114,9 +116,8 @@ impl Info {
                 .for_each(|sample| is_sampled[sample.thread.index()] = true);
             Ok(())
         })?;
-        let threads =
-            profile.threads.iter().zip(is_sampled).filter_map(|(thread, is_sampled)| is_sampled.then_some(thread));
-        let threads: Vec<i32> = threads.map(|thread| thread.pid).collect();
+        let threads = profile.threads.entries().zip(is_sampled).filter(|&(_, is_sampled)| is_sampled);
+        let threads: Vec<_> = threads.map(|((id, thread), _)| (profile.recording_of(id), thread.pid)).collect();
         let (features, range) = (&profile.header.features, profile.totals.time_range);
         let by_binary = profile.samples_by_binary();
         let events = (0..profile.header.events.len()).map(EventId::from_index);
@@ -133,6 +134,7 @@ impl Info {
                 Container::Pipe => "pipe",
                 Container::Directory => "directory",
             },
+            recordings: profile.recordings.len().max(1),
             started: features.clock.zip(range).map(|(clock, (first, _))| wall_clock(clock.wall_time_at(first))),
             first_sample: range.map(|range| range.0),
             last_sample: range.map(|range| range.1),
@@ -168,7 +170,7 @@ impl Info {
         let join = |parts: &[Option<String>]| Some(parts.iter().flatten().cloned().collect::<Vec<_>>().join(", "));
         let kernel = self.kernel.as_ref().map(|release| format!("Linux {release}"));
         let version = self.perf_version.as_ref().map(|version| format!("perf {version}"));
-        let duration = self.first_sample.zip(self.last_sample).map(|(first, last)| {
+        let duration = self.first_sample.zip(self.last_sample).filter(|_| self.recordings == 1).map(|(first, last)| {
             format!("{:.3} s, from {} to {}", (last - first) as f64 / 1e9, seconds(first), seconds(last))
         });
         let processes = format!("{} process{}", self.processes, if self.processes == 1 { "" } else { "es" });

@@ -1,4 +1,4 @@
-//! What a dataset says about each recording before its samples are read, and the header that several share.
+//! What a dataset says about each recording before its samples are read.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef};
 use bytes::Bytes;
 use perfdig_parser::features::Feature;
-use perfdig_parser::{Attr, Endian, Event, Events, Header, RecordKind, Statistics};
+use perfdig_parser::{Attr, Endian, Event, Header, RecordKind, Statistics};
 use rayon::prelude::*;
 
 use super::file::{Rows, TableFile};
@@ -16,8 +16,7 @@ use crate::dataset::layout::{self, DAMAGED, RECORDINGS, Selection};
 use crate::dataset::{Condition, Extent, Provenance};
 use crate::error::Error;
 use crate::export::tables::CONTAINERS;
-use crate::profile::{EventId, EventTotals, Id};
-use crate::tracepoint::Tracepoint;
+use crate::profile::EventTotals;
 
 /// The remark by which a dataset with no list of damaged recordings tells one.
 const CUT_OFF: &str = "the file is cut off";
@@ -138,7 +137,7 @@ impl Entry {
         self.table(table)?.rows(|_| true).try_for_each(|rows| take(&rows?))
     }
 
-    /// The recording's own header, and what each of its events lost.
+    /// The recording's own header, with its `host` label for a name, and what each of its events lost.
     pub(in crate::dataset) fn header(&self) -> Result<(Header, Vec<EventTotals>), Error> {
         let (mut header, mut losses) = (self.layout.clone(), Vec::new());
         self.each("features", |rows| {
@@ -148,6 +147,7 @@ impl Entry {
             rows.indices().for_each(|row| header.add_feature(Feature(number.at(row) as u32), section(row)));
             Ok(())
         })?;
+        header.features.hostname = self.labels.get("host").cloned();
         self.each("events", |rows| {
             rows.check_ids_from(losses.len())?;
             let ([name, unit], [ids]) = (rows.texts(["name", "unit"])?, rows.lists(["counter_ids"])?);
@@ -167,50 +167,5 @@ impl Entry {
             Ok(())
         })?;
         Ok((header, losses))
-    }
-}
-
-/// The first recording's header, with the events of all and without what they disagree on.
-pub(super) struct SharedHeader {
-    header: Header,
-    events: Vec<Event>,
-    /// Whether every recording's payloads and other records can be decoded with this header.
-    pub decodes_all: bool,
-}
-
-impl SharedHeader {
-    pub fn new(header: Header) -> Self {
-        Self { events: header.events.to_vec(), header, decodes_all: true }
-    }
-
-    /// Takes in another recording, and returns the ids that its events get. Events are matched by name.
-    pub fn add(&mut self, other: &Header) -> Vec<EventId> {
-        let (features, others) = (&mut self.header.features, &other.features);
-        (features.sample_times, features.clock) = (None, None);
-        features.hostname.take_if(|name| others.hostname.as_ref() != Some(name));
-        features.os_release.take_if(|name| others.os_release.as_ref() != Some(name));
-        features.cpu_description.take_if(|name| others.cpu_description.as_ref() != Some(name));
-        self.decodes_all &= self.header.endian == other.endian;
-        let mut ids = Vec::new();
-        for (index, event) in other.events.iter().enumerate() {
-            let is_match = |id: &usize| self.events[*id].name == event.name && !ids.contains(&EventId::from_index(*id));
-            let id = (0..self.events.len()).find(is_match).unwrap_or(self.events.len());
-            match self.events.get_mut(id) {
-                Some(known) => known.attr.sample_type |= event.attr.sample_type,
-                None => self.events.push(event.clone()),
-            }
-            let ours = self.header.tracing.as_ref().and_then(|tracing| tracing.format(self.events[id].attr.config));
-            self.decodes_all &= Tracepoint::of(other, EventId::from_index(index)).is_none_or(|theirs| {
-                ours.is_some_and(|ours| (&ours.name, &ours.fields) == (&theirs.format.name, &theirs.format.fields))
-            });
-            ids.push(EventId::from_index(id));
-        }
-        ids
-    }
-
-    pub fn finish(mut self) -> Header {
-        self.header.events = Events::default();
-        self.events.into_iter().for_each(|event| self.header.events.push(event));
-        self.header
     }
 }

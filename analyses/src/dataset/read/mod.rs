@@ -5,6 +5,7 @@ mod dictionaries;
 mod entry;
 mod file;
 mod replay;
+mod shared_header;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -16,7 +17,7 @@ use rayon::prelude::*;
 
 use self::ahead::Tables;
 use self::dictionaries::Dictionaries;
-use self::entry::SharedHeader;
+use self::shared_header::SharedHeader;
 use super::Condition;
 use super::layout::Selection;
 use crate::delivery::Delivery;

@@ -250,3 +250,24 @@ fn the_listing_tells_what_became_of_each_recording_and_notes_are_merged() {
     let notes = sandbox.run(&words("export --to dataset -o unnamed 1.data 2.data 3.data")).stderr;
     assert!(notes.starts_with("note: 1.data (likewise 2 others): 100") && notes.lines().count() == 2, "{notes}");
 }
+
+#[test]
+fn what_is_said_of_a_dataset_is_true_of_all_its_recordings() {
+    let sandbox = fleet();
+    let info = |input: &str| -> Value {
+        serde_json::from_str(&sandbox.stdout(&["info", "--format", "json", "-i", input])).unwrap()
+    };
+    let (one_host, all) = (info("fleet/host=a"), info("fleet"));
+    assert_eq!(
+        json!([one_host["host"], one_host["processes"], all["host"], all["recordings"]]),
+        json!(["a", 2, null, 4])
+    );
+    assert!(!sandbox.stdout(&words("info -i fleet")).contains("Duration"));
+
+    let inputs = ["demo/perf.data", "demo/slower/perf.data", "recordings/dwarf.data"].map(path);
+    let inputs = inputs.each_ref().map(|input| input.to_str().unwrap());
+    sandbox.stdout(&[&words("export --to dataset -o demos")[..], &inputs].concat());
+    assert_eq!(json!([info("demos")["arch"], info("demos")["command"]]), json!(["aarch64", null]));
+    let listed = sandbox.stdout(&words("buildid-list -i demos"));
+    assert_eq!(listed.lines().filter(|line| line.ends_with("/logstat")).count(), 2, "{listed}");
+}

@@ -1,10 +1,10 @@
 //! The last step for every kind of input: filter the batches, count them, and hand them to the caller.
 
-use perfdig_parser::{Header, Progress};
+use perfdig_parser::Progress;
 use rayon::prelude::*;
 
 use crate::error::Error;
-use crate::filter::{Filter, Matcher, Verdict};
+use crate::filter::{Coverage, Matcher, Verdict};
 use crate::profile::{Batch, Cost, EventTotals, Id, Profile, Samples, StackId, Totals};
 use crate::scheduler::off_cpu::event::Deriver;
 
@@ -19,13 +19,17 @@ pub(crate) struct Delivery<'call> {
 
 impl<'call> Delivery<'call> {
     pub fn new(
-        filter: &'call Filter,
-        header: &Header,
+        matcher: Matcher<'call>,
         deriver: Option<Deriver>,
         consume: &'call mut Consume<'call>,
         on_progress: &'call (dyn Fn(Progress) + Send + Sync),
-    ) -> Result<Self, Error> {
-        Ok(Self { matcher: Matcher::new(filter, header)?, deriver, consume, on_progress })
+    ) -> Self {
+        Self { matcher, deriver, consume, on_progress }
+    }
+
+    /// Says that the batches from now on are of another recording.
+    pub fn begin_recording(&mut self, coverage: Coverage) -> Result<(), Error> {
+        self.matcher.begin_recording(coverage)
     }
 
     /// `profile` must hold every row that `batches` refer to. This fills in its `totals`, but for the losses.

@@ -11,7 +11,7 @@ use crate::changes::Watch;
 use crate::dataset::{self, Condition};
 use crate::delivery::Delivery;
 use crate::error::Error;
-use crate::filter::Filter;
+use crate::filter::{Coverage, Filter, Matcher};
 use crate::needs::{Needs, Unnamed};
 use crate::profile::{Batch, Profile};
 use crate::scheduler::off_cpu::event::{Deriver, add_to_header};
@@ -29,6 +29,11 @@ pub(crate) trait Source: Send {
     /// A label of its first recording.
     fn label(&self, key: &str) -> Option<&str> {
         self.header().features.hostname.as_deref().filter(|_| key == "host")
+    }
+
+    /// That of its first recording.
+    fn coverage(&self) -> Coverage {
+        Coverage::of(self.header())
     }
 
     /// The damage that is known before it is loaded.
@@ -139,7 +144,8 @@ impl Input {
             None
         };
         let needs = deriver.as_ref().map_or(needs, |deriver| deriver.needs.clone());
-        let mut delivery = Delivery::new(&self.filter, self.header(), deriver, &mut consume, &self.on_progress)?;
+        let matcher = Matcher::starting_with(&self.filter, self.header(), self.source.coverage())?;
+        let mut delivery = Delivery::new(matcher, deriver, &mut consume, &self.on_progress);
         let mut profile = rayon::scope(|_| {
             let profile = self.source.stream(&needs, self.unnamed, &mut delivery)?;
             delivery.finish(profile)

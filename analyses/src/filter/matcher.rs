@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use perfdig_parser::{Header, SampleFormat};
+use perfdig_parser::Header;
 use regex::Regex;
 
-use super::{Filter, find_events};
+use super::{Coverage, Filter, find_events};
 use crate::error::Error;
 use crate::profile::{EventId, Function, Id, Profile, Sample};
 use crate::tracepoint::{BindError, BoundPredicate, Predicate, Tracepoint};
@@ -62,28 +62,24 @@ fn bind(predicate: &Predicate, header: &Header) -> Result<Vec<Option<BoundPredic
 
 impl<'filter> Matcher<'filter> {
     pub fn new(filter: &'filter Filter, header: &Header) -> Result<Self, Error> {
-        let require = |is_used: bool, field, what: &str| {
-            let is_recorded = header.events.iter().any(|event| !event.attr.is_dummy() && event.attr.samples(field));
-            if is_used && !is_recorded {
-                Err(Error::Unanswerable(format!("the samples do not say {what}")))
-            } else {
-                Ok(())
-            }
-        };
-        require(filter.cpus.is_some(), SampleFormat::CPU, "which CPU they ran on; record with --sample-cpu")?;
-        require(filter.times.is_some(), SampleFormat::TIME, "when they were taken; record with -T")?;
-        let no_span = || {
-            let advice = "the recording does not state its first and last sample time, so give --time in seconds";
-            Error::Unanswerable(format!("{advice}; `perfdig info` shows the range"))
-        };
-        let span = header.features.sample_times.filter(|&(first, last)| first < last);
-        let windows = filter.times.as_ref().map(|times| times.resolve(span).ok_or_else(no_span)).transpose()?;
+        Self::starting_with(filter, header, Coverage::of(header))
+    }
+
+    /// For recordings that follow each other under one `header`.
+    pub fn starting_with(filter: &'filter Filter, header: &Header, first: Coverage) -> Result<Self, Error> {
+        let windows = first.windows(filter)?;
         let events: Vec<_> = filter.events.iter().map(|name| find_events(header, name)).collect::<Result<_, _>>()?;
         let lists = [&filter.comms, &filter.dsos, &filter.symbols].iter().any(|list| !list.is_empty());
         let tests_rows = lists || !filter.pids.is_empty() || !filter.tids.is_empty() || filter.tests_stacks();
         let fields = filter.fields.as_ref().map(|predicate| bind(predicate, header)).transpose()?;
         let (names, threads, binaries, functions) = Default::default();
         Ok(Self { filter, events: events.concat(), windows, fields, tests_rows, names, threads, binaries, functions })
+    }
+
+    /// Turns to the samples of another recording.
+    pub fn begin_recording(&mut self, coverage: Coverage) -> Result<(), Error> {
+        self.windows = coverage.windows(self.filter)?;
+        Ok(())
     }
 
     /// Tests the rows that are new since the last call.

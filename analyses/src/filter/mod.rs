@@ -1,8 +1,10 @@
 //! The one set of filters that serves every report and export.
 
+mod coverage;
 mod matcher;
 mod ranges;
 
+pub(crate) use coverage::Coverage;
 pub(crate) use matcher::{Matcher, Verdict};
 use perfdig_parser::Header;
 pub use ranges::{CpuList, TimeWindows};

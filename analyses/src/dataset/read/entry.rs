@@ -128,6 +128,11 @@ impl Entry {
         }
     }
 
+    /// `error`, with the path of this recording in front.
+    pub(super) fn blame(&self, error: Error) -> Error {
+        Error::read(layout::member(&self.folder, &self.provenance.id), error.to_string())
+    }
+
     pub(super) fn table(&self, name: &str) -> Result<TableFile, Error> {
         TableFile::open(&self.folder, name, &self.provenance.id)
     }

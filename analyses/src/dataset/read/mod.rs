@@ -22,6 +22,7 @@ use super::Condition;
 use super::layout::Selection;
 use crate::delivery::Delivery;
 use crate::error::Error;
+use crate::filter::Coverage;
 use crate::input::Source;
 use crate::needs::{Needs, Unnamed};
 use crate::profile::{EventId, EventTotals, Id, Profile, Recording, ThreadId};
@@ -34,6 +35,7 @@ struct Member {
     /// The shared id of each of its events, and what that lost.
     events: Vec<EventId>,
     losses: Vec<EventTotals>,
+    coverage: Coverage,
 }
 
 struct Stored {
@@ -73,8 +75,10 @@ impl Stored {
                     Some(shared) => shared.add(&header),
                     None => (0..losses.len()).map(EventId::from_index).collect(),
                 };
+                let mut coverage = Coverage::of(&header);
+                coverage.span = coverage.span.or(entry.times);
                 shared.get_or_insert_with(|| SharedHeader::new(header));
-                members.push(Member { entry, events, losses });
+                members.push(Member { entry, events, losses, coverage });
             }
         }
         let shared = shared.expect("a selection is never empty");
@@ -95,6 +99,10 @@ impl Source for Stored {
         self.members[0].entry.labels.get(key).map(String::as_str)
     }
 
+    fn coverage(&self) -> Coverage {
+        self.members[0].coverage
+    }
+
     fn stream(self: Box<Self>, needs: &Needs, unnamed: Unnamed, delivery: &mut Delivery<'_>) -> Result<Profile, Error> {
         if !self.decodes_all && (needs.payloads || !needs.side.is_empty()) {
             let advice = "pick recordings that agree, as in DIR/host=NAME, or use `perfdig query`";
@@ -105,6 +113,7 @@ impl Source for Stored {
         let mut dictionaries = Dictionaries::new(Profile::new(self.header), needs, unnamed);
         let mut progress = Progress::default();
         let mut add = |member: &Member, mut tables: Tables<'_>| {
+            delivery.begin_recording(member.coverage).map_err(|refusal| member.entry.blame(refusal))?;
             let first_thread = ThreadId::from_index(dictionaries.profile.threads.len());
             dictionaries.profile.recordings.push(Recording { first_thread, labels: member.entry.labels.clone() });
             let ids = dictionaries.add(&mut tables, member.events.clone())?;

@@ -1,6 +1,6 @@
 //! Many recordings: picking and grouping by their labels, copies that were cut off, and binaries that they share.
 
-use perfdig_testdata::{EventSpec, Recorder, SampleSpec, path};
+use perfdig_testdata::{EventSpec, Recorder, SampleSpec, field, path};
 use serde_json::{Value, json};
 
 use super::dataset::files;
@@ -270,4 +270,24 @@ fn what_is_said_of_a_dataset_is_true_of_all_its_recordings() {
     assert_eq!(json!([info("demos")["arch"], info("demos")["command"]]), json!(["aarch64", null]));
     let listed = sandbox.stdout(&words("buildid-list -i demos"));
     assert_eq!(listed.lines().filter(|line| line.ends_with("/logstat")).count(), 2, "{listed}");
+}
+
+#[test]
+fn times_and_cpus_are_judged_in_each_recording() {
+    let sandbox = sandbox(&program(vec![EventSpec::cpu_clock()]));
+    // Each has ten samples, whose periods are their numbers, on a clock of its own. The last has no CPUs.
+    for (host, start, dropped) in [("a", 1_000_000, 0), ("b", 9_000_000_000, 0), ("c", 5_000_000, field::CPU)] {
+        let event = EventSpec::cpu_clock();
+        let mut recorder = program(vec![EventSpec { sample_type: event.sample_type & !dropped, ..event }]);
+        for period in 1..=10 {
+            recorder.time = start + period * 1000;
+            recorder.sample(&SampleSpec { period, ..SampleSpec::user(7, &[WORK]) });
+        }
+        sandbox.write("perf.data", recorder.file());
+        sandbox.stdout(&words(&format!("export --append -o fleet --label host={host}")));
+    }
+    let report = sandbox.stdout(&words("report -i fleet --fields period,host --time 0%-50%"));
+    assert_eq!(data_lines(&report), ["15 a", "15 b", "15 c"]);
+    let outcome = sandbox.run(&words("report -i fleet --cpu 0"));
+    assert!(outcome.status == Some(1) && outcome.stderr.contains("record with --sample-cpu"), "{}", outcome.stderr);
 }

@@ -50,7 +50,8 @@ pub struct Filter {
 }
 
 impl Filter {
-    fn tests_stacks(&self) -> bool {
+    /// Such tests see the inlined functions only if those are loaded.
+    pub(crate) fn tests_stacks(&self) -> bool {
         self.focus.is_some() || self.ignore.is_some()
     }
 

@@ -60,6 +60,7 @@ impl<'call> Builder<'call> {
             needs.stacks = if self.keeps_rows { StackNeed::Kept } else { StackNeed::Passing };
             needs.inlined = inline;
         }
+        needs.inlined |= inline && self.filter.tests_stacks();
         needs
     }
 

@@ -149,7 +149,8 @@ impl Report {
         watch: impl FnMut(&Profile, &[Batch]) + Send,
     ) -> Result<Self, Error> {
         let (mut plan, mut notes) = Plan::new(options, &input)?;
-        let needs = Needs { grain: grain.min(plan.needs().grain), ..plan.needs() };
+        let mut needs = Needs { grain: grain.min(plan.needs().grain), ..plan.needs() };
+        needs.inlined |= !options.no_inline && input.filter.tests_stacks();
         let (profile, collected) = collect::collect(input, &plan, &needs, watch)?;
         plan.drop_idle_latency(&profile, &collected);
         let tables = tables::tables(&profile, &plan, &collected, &mut notes)?;

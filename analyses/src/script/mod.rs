@@ -100,11 +100,13 @@ pub fn write(mut input: Input, options: &Options, out: &mut (impl Write + Send))
         return counts::write(input, options, out);
     }
     // The bounds of unnamed functions take time to find, and only a filter could use them.
-    if input.filter.symbols.is_empty() && input.filter.focus.is_none() && input.filter.ignore.is_none() {
+    if input.filter.symbols.is_empty() && !input.filter.tests_stacks() {
         input.unnamed = Unnamed::Address;
     }
     let mut script = Script::new(input.header(), options);
-    input.load(&layout::needs(&script.layouts, options), |profile, batches| script.write(profile, batches, out))
+    let mut needs = layout::needs(&script.layouts, options);
+    needs.inlined |= options.inline && input.filter.tests_stacks();
+    input.load(&needs, |profile, batches| script.write(profile, batches, out))
 }
 
 /// What lasts from one batch to the next.

@@ -2,6 +2,7 @@
 
 use perfdig_testdata::{EventSpec, Recorder, SampleSpec, field};
 
+use crate::export::{recorded, words};
 use crate::support::{Sandbox, data_lines};
 
 const MAIN: u64 = 0x1010;
@@ -87,5 +88,22 @@ fn a_filter_that_makes_no_sense_is_refused() {
         let outcome = sandbox.run(&[&["script"][..], &filter].concat());
         assert_eq!(outcome.status, Some(status), "{filter:?}");
         assert!(outcome.stderr.contains(advice), "{filter:?}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn focus_and_ignore_see_inlined_functions_whatever_is_printed() {
+    let sandbox = recorded("demo/perf.data");
+    let lines = |args: &[&str], filter: &str| data_lines(&sandbox.stdout(&[args, &words(filter)].concat()));
+    let stacks = sandbox.stdout(&["script"]);
+    let (all, inlined) = (stacks.matches("cpu-clock").count(), stacks.matches(" put_text").count());
+    assert!(inlined > 0);
+    for (filter, kept) in [("--focus put_text", inlined), ("--ignore put_text", all - inlined)] {
+        assert_eq!(lines(&words("script -F tid"), filter).len(), kept);
+        assert_eq!(lines(&words("report -g none --fields sample,comm"), filter), [format!("{kept} logstat")]);
+        assert_eq!(lines(&["query", "SELECT COUNT(*) FROM samples"], filter)[1], kept.to_string());
+    }
+    for command in ["script -G -F ip,sym,srcline", "report -g none --no-children --sort sym,srcline"] {
+        assert_eq!(lines(&words(command), "--ignore absent"), lines(&words(command), "--inline"), "{command}");
     }
 }

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::condition::Condition;
-use super::layout::{self, Selection, recognizes};
+use super::layout::{Selection, recognizes};
 use super::read::Entry;
 use crate::error::Error;
 use crate::export::tables::{Scope, Table};
@@ -139,10 +139,9 @@ pub fn members(path: &Path) -> Result<Vec<PathBuf>, Error> {
 /// `warn` is told of the values in them that no recording has.
 pub fn members_where(path: &Path, conditions: &[Condition], warn: &dyn Fn(&str)) -> Result<Vec<PathBuf>, Error> {
     if let Some(selection) = Selection::with(path, conditions)? {
-        let member = |entry: Entry| layout::member(selection.folder, &entry.provenance.id);
         let (entries, notes) = Entry::select(&selection)?;
         notes.iter().for_each(|note| warn(note));
-        return Ok(entries.into_iter().map(member).collect());
+        return Ok(entries.iter().map(Entry::path).collect());
     }
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);

@@ -119,7 +119,7 @@ impl Entry {
 
     pub(in crate::dataset) fn extent(&self) -> Extent {
         Extent {
-            path: layout::member(&self.folder, &self.provenance.id),
+            path: self.path(),
             id: self.provenance.id.clone(),
             is_damaged: self.provenance.is_damaged,
             samples: self.statistics.records.get(&RecordKind::SAMPLE).copied().unwrap_or(0),
@@ -128,9 +128,9 @@ impl Entry {
         }
     }
 
-    /// `error`, with the path of this recording in front.
-    pub(super) fn blame(&self, error: Error) -> Error {
-        Error::read(layout::member(&self.folder, &self.provenance.id), error.to_string())
+    /// The path that opens it alone.
+    pub(in crate::dataset) fn path(&self) -> PathBuf {
+        layout::member(&self.folder, &self.provenance.id)
     }
 
     pub(super) fn table(&self, name: &str) -> Result<TableFile, Error> {

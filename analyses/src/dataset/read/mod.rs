@@ -110,10 +110,14 @@ impl Source for Stored {
                 "the recordings differ in their tracepoints or byte order; {advice}"
             )));
         }
+        // A filter that one of them cannot answer is refused before anything is written.
+        for Member { entry, coverage, .. } in &self.members {
+            delivery.begin_recording(*coverage).map_err(|refusal| Error::read(entry.path(), refusal.to_string()))?;
+        }
         let mut dictionaries = Dictionaries::new(Profile::new(self.header), needs, unnamed);
         let mut progress = Progress::default();
         let mut add = |member: &Member, mut tables: Tables<'_>| {
-            delivery.begin_recording(member.coverage).map_err(|refusal| member.entry.blame(refusal))?;
+            delivery.begin_recording(member.coverage)?;
             let first_thread = ThreadId::from_index(dictionaries.profile.threads.len());
             dictionaries.profile.recordings.push(Recording { first_thread, labels: member.entry.labels.clone() });
             let ids = dictionaries.add(&mut tables, member.events.clone())?;

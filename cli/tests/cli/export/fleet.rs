@@ -1,6 +1,6 @@
 //! Many recordings: picking and grouping by their labels, copies that were cut off, and binaries that they share.
 
-use perfdig_testdata::{EventSpec, Recorder, SampleSpec, field, path};
+use perfdig_testdata::{EventSpec, Recorder, SampleSpec, path};
 use serde_json::{Value, json};
 
 use super::dataset::files;
@@ -275,10 +275,9 @@ fn what_is_said_of_a_dataset_is_true_of_all_its_recordings() {
 #[test]
 fn times_and_cpus_are_judged_in_each_recording() {
     let sandbox = sandbox(&program(vec![EventSpec::cpu_clock()]));
-    // Each has ten samples, whose periods are their numbers, on a clock of its own. The last has no CPUs.
-    for (host, start, dropped) in [("a", 1_000_000, 0), ("b", 9_000_000_000, 0), ("c", 5_000_000, field::CPU)] {
-        let event = EventSpec::cpu_clock();
-        let mut recorder = program(vec![EventSpec { sample_type: event.sample_type & !dropped, ..event }]);
+    // Each has ten samples, whose periods are their numbers, on a clock of its own.
+    for (host, start) in [("a", 1_000_000), ("b", 9_000_000_000)] {
+        let mut recorder = program(vec![EventSpec::cpu_clock()]);
         for period in 1..=10 {
             recorder.time = start + period * 1000;
             recorder.sample(&SampleSpec { period, ..SampleSpec::user(7, &[WORK]) });
@@ -287,7 +286,10 @@ fn times_and_cpus_are_judged_in_each_recording() {
         sandbox.stdout(&words(&format!("export --append -o fleet --label host={host}")));
     }
     let report = sandbox.stdout(&words("report -i fleet --fields period,host --time 0%-50%"));
-    assert_eq!(data_lines(&report), ["15 a", "15 b", "15 c"]);
-    let outcome = sandbox.run(&words("report -i fleet --cpu 0"));
+    assert_eq!(data_lines(&report), ["15 a", "15 b"]);
+    sandbox.write("no-cpus.folded", "main 1\n");
+    sandbox.stdout(&words("export --append -o fleet --label host=c no-cpus.folded"));
+    let outcome = sandbox.run(&words("script -i fleet --cpu 0"));
+    assert_eq!(outcome.stdout, "");
     assert!(outcome.status == Some(1) && outcome.stderr.contains("record with --sample-cpu"), "{}", outcome.stderr);
 }

@@ -65,16 +65,22 @@ fn regex(pattern: &str) -> Result<Regex, regex::Error> {
 }
 
 /// Splits at commas, but not at those inside the brackets of a name such as `map<int, long>::find`.
+///
+/// Only brackets that pair up count: `operator<` has one alone, and so may a thread's name, which the kernel cuts short.
 fn split_list(list: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0_u32;
-    list.split(move |c| {
+    let (mut open, mut commas) = (Vec::new(), Vec::new());
+    for (at, c) in list.char_indices() {
+        let is_operator = || list[..at].trim_end_matches(['<', '>', '=', '-']).ends_with("operator");
         match c {
-            '<' | '(' => depth += 1,
-            '>' | ')' => depth = depth.saturating_sub(1),
+            ',' => commas.push(at),
+            '<' | '>' if is_operator() => {}
+            '<' | '(' => open.push(commas.len()),
+            '>' | ')' => commas.truncate(open.pop().unwrap_or(commas.len())),
             _ => {}
         }
-        c == ',' && depth == 0
-    })
+    }
+    let mut start = 0;
+    commas.into_iter().chain([list.len()]).map(move |end| &list[std::mem::replace(&mut start, end + 1)..end])
 }
 
 fn items(lists: &[String]) -> Result<Vec<String>> {

@@ -41,7 +41,7 @@ pub fn to_stdout<T>(write: impl FnOnce(&mut Out) -> Result<T>) -> Result<T> {
 /// Who may read a new file.
 #[derive(Clone, Copy)]
 pub enum Access {
-    /// Whoever the umask lets.
+    /// Whoever could read the file that it replaces, or else whoever the umask lets.
     Usual,
     /// Only its owner.
     Private,
@@ -62,12 +62,18 @@ pub fn to_file<T>(
     let cannot_write = || format!("cannot write {}", path.display());
     // Links are followed, so that the file behind one is replaced and the link stays.
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    match fs::metadata(&target) {
+    let replaced = fs::metadata(&target).ok();
+    if let Some(replaced) = &replaced {
         // A device or a FIFO is written to, never replaced.
-        Ok(found) if !found.is_file() => return fill(File::create(&target).with_context(cannot_write)?, write),
-        Ok(_) => refuse_to_destroy(&target, inputs)
-            .map_err(|what| Error::Usage(format!("{} is {what}; choose another output", path.display())))?,
-        Err(_) => {}
+        if !replaced.is_file() {
+            return fill(File::create(&target).with_context(cannot_write)?, write);
+        }
+        refuse_to_destroy(&target, inputs)
+            .map_err(|what| Error::Usage(format!("{} is {what}; choose another output", path.display())))?;
+        // With `-o /dev/stdout >> log`, replacing the file would lose what it holds.
+        if is_same_file(&target, Path::new("/dev/stdout")) {
+            return to_stdout(write);
+        }
     }
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
@@ -75,11 +81,13 @@ pub fn to_file<T>(
         Access::Usual => 0o666,
         Access::Private => 0o600,
     }));
-    #[cfg(not(unix))]
-    let _ = access;
     let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let (file, _guard) = RemovedOnSignal::file_in(folder, builder.prefix(".perfdig-")).with_context(cannot_write)?;
     let (file, partial) = file.into_parts();
+    if let (Access::Usual, Some(replaced)) = (access, replaced) {
+        // Some file systems have no permissions to set.
+        let _ = file.set_permissions(replaced.permissions());
+    }
     let result = fill(file, write)?;
     partial.persist(&target).with_context(cannot_write)?;
     Ok(result)

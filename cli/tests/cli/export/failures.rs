@@ -100,3 +100,18 @@ fn no_export_holds_the_bytes_of_a_stack_dump() {
         assert!(text.contains("main") && !text.contains("hunter2") && !text.contains(&as_number), "{format}");
     }
 }
+
+#[test]
+fn an_output_keeps_its_permissions_and_standard_output_is_never_replaced() {
+    use std::os::unix::fs::PermissionsExt;
+    let sandbox = awkward();
+    let private = sandbox.write("out.folded", "");
+    std::fs::set_permissions(&private, PermissionsExt::from_mode(0o600)).unwrap();
+    sandbox.stdout(&words("export -o out.folded"));
+    assert_eq!(private.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    let (once, appended) = (std::fs::read(&private).unwrap(), std::fs::File::options().append(true).open(&private));
+    let mut command = sandbox.command(&words("export --to folded -o /dev/stdout"));
+    assert!(command.stdout(appended.unwrap()).output().unwrap().status.success());
+    assert!(!once.is_empty() && std::fs::read(&private).unwrap() == once.repeat(2));
+}

@@ -95,6 +95,6 @@ impl<'path> Selection<'path> {
 }
 
 /// Whether `path` is a dataset, or selects from one.
-pub(crate) fn recognizes(path: &Path) -> bool {
+pub fn recognizes(path: &Path) -> bool {
     Selection::parse(path).is_some()
 }

@@ -25,7 +25,7 @@ mod write;
 
 pub use condition::Condition;
 pub(crate) use copies::{Extent, choose as choose_copies};
-pub(crate) use layout::recognizes;
+pub use layout::recognizes;
 pub(crate) use many::each;
 pub use many::merge_notes;
 pub use members::{Open, Provenance, is_reserved_label, members, members_where};

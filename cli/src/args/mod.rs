@@ -15,7 +15,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 pub use filter::FilterArgs;
 pub use header::HeaderArgs;
-use perfdig_analyses::dataset::Condition;
+use perfdig_analyses::dataset::{self, Condition};
 use perfdig_analyses::{Error, Input, table};
 pub use symbols::SymbolArgs;
 
@@ -72,6 +72,9 @@ impl LoadArgs {
             return Err(Error::Usage("standard input is a terminal; pipe a recording in, or name one".into()).into());
         }
         let mut input = Input::open_where(path, &self.symbols.options(), conditions)?;
+        if self.symbols.names_a_place() && dataset::recognizes(path) {
+            console::note("a dataset has the names that were found when it was exported; no flag adds symbols to it");
+        }
         input.unnamed = self.symbols.unnamed();
         let bar = Arc::new(LateBar::start());
         let finished_bar = bar.clone();

@@ -83,6 +83,12 @@ impl SymbolArgs {
         }
     }
 
+    /// Whether any flag names a place. The environment does not count.
+    pub fn names_a_place(&self) -> bool {
+        let has_path = [&self.symfs, &self.kallsyms, &self.vmlinux, &self.buildid_dir].into_iter().any(Option::is_some);
+        has_path || !self.symbols_from.is_empty() || self.debuginfod.is_some() || self.names_a_guest()
+    }
+
     pub fn names_a_guest(&self) -> bool {
         self.guestkallsyms.is_some() || self.guestvmlinux.is_some()
     }

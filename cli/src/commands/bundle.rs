@@ -127,6 +127,9 @@ impl Command {
                 output.write(&merged, &inputs)?;
                 merged
             }
+            Action::Extract { output, .. } if output == Path::new("-") => {
+                return Err(Error::Usage("a bundle holds many files; name a folder with -o".into()).into());
+            }
             Action::Extract { input, output } => {
                 let bundle = input.open()?;
                 let count =

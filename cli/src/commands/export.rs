@@ -43,6 +43,8 @@ impl Command {
 }
 
 const NOT_TEXT: &str = "this format is not text; redirect the output, or name a file with -o";
+/// Endings that promise a compression which no output has.
+const OTHER_WRAPPERS: [&str; 4] = ["zst", "xz", "bz2", "zip"];
 
 fn usage(message: impl Into<String>) -> anyhow::Error {
     Error::Usage(message.into()).into()
@@ -139,6 +141,9 @@ impl ExportArgs {
 
     fn write_file(&self, format: Format) -> Result<()> {
         let gzip = self.output.extension().is_some_and(|extension| extension == "gz");
+        if self.output.extension().is_some_and(|extension| OTHER_WRAPPERS.iter().any(|other| extension == *other)) {
+            return Err(usage("the only compression that a name asks for is .gz"));
+        }
         let is_table = matches!(format, Format::Parquet | Format::Arrow);
         if gzip && is_table {
             return Err(usage("Parquet and Arrow files are not wrapped in gzip; drop the .gz"));
@@ -202,7 +207,7 @@ impl AnswerForm {
 impl QueryArgs {
     fn form(&self) -> Result<AnswerForm> {
         let by_name = match self.output.extension().and_then(|extension| extension.to_str()) {
-            Some(other @ ("gz" | "zst" | "xz" | "bz2" | "zip" | "xlsx")) => {
+            Some(other) if ["gz", "xlsx"].contains(&other) || OTHER_WRAPPERS.contains(&other) => {
                 let endings = ".csv, .json, .parquet or .arrow";
                 return Err(usage(format!("an answer is not written as .{other}; name a {endings} file")));
             }

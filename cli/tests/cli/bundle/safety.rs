@@ -95,3 +95,9 @@ fn a_failed_create_leaves_what_was_there() {
     let left = shell(&sandbox, &format!("(trap '' XFSZ; ulimit -f 4; ! {create}); ls -A out; cat out/*"));
     assert_eq!(left, "run.perfdig\nearlier");
 }
+
+#[test]
+fn extract_needs_a_folder() {
+    let outcome = Sandbox::new().run(&["bundle", "extract", "run.perfdig", "-o", "-"]);
+    assert!(outcome.status == Some(2) && outcome.stderr.contains("name a folder"), "{}", outcome.stderr);
+}

@@ -24,6 +24,7 @@ fn wrong_flags_are_refused_with_advice() {
     for (flags, status, advice) in [
         ("-o out.json", 2, "add --to"),
         ("-o out.parquet.gz", 2, "drop the .gz"),
+        ("--to folded -o out.folded.zst", 2, "is .gz"),
         ("-o out.folded --append", 2, "--append needs --to dataset"),
         ("-o out.folded --label a=b", 2, "--label needs --to dataset"),
         ("-o out.folded --with t.json", 2, "--with needs --to chrome"),

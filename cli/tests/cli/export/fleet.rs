@@ -72,6 +72,7 @@ fn where_picks_recordings_for_every_command() {
         ("report -i fleet --where hots!=a", 1, "no recording has the label `hots`"),
         ("report -i fleet --where host", 2, "KEY=VALUE"),
         ("report -i 1.data --where host=a", 2, "1.data is none"),
+        ("report -i fleet --symbols-from .", 0, "no flag adds symbols to it"),
         ("report -i .", 1, "gather them with `perfdig export --to dataset"),
     ] {
         let outcome = sandbox.run(&words(line));

@@ -13,9 +13,6 @@ use crate::input::Source;
 use crate::load::Recording;
 use crate::{dataset, folded};
 
-/// Enough to see a long first line of folded stacks.
-const PEEK_SIZE: usize = 64 << 10;
-
 pub(crate) fn source(path: &Path, symbols: &SymbolOptions) -> Result<Box<dyn Source>, Error> {
     let on_disk = (path != Path::new("-")).then_some(path);
     let name = on_disk.unwrap_or(Path::new("standard input"));
@@ -51,7 +48,7 @@ fn peek(on_disk: Option<&Path>) -> io::Result<(Vec<u8>, Stream)> {
         Some(path) => Box::new(File::open(path)?),
         None => Box::new(io::stdin()),
     };
-    input::peek(stream, PEEK_SIZE)
+    input::peek(stream, folded::PEEK_SIZE)
 }
 
 fn explain(name: &Path, cause: io::Error) -> Error {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use perfdig_analyses::Error;
+use perfdig_symbolizer::bundle::RecordingFiles;
 pub use perfdig_symbolizer::unfinished::RemovedOnSignal;
 
 const BUFFER_SIZE: usize = 128 << 10;
@@ -104,7 +105,7 @@ fn refuse_to_destroy(target: &Path, inputs: &[&Path]) -> Result<(), &'static str
     // Nothing that perfdig writes looks like these, so they are no earlier output. They may be read for symbols.
     let mut start = [0; 8];
     match File::open(target).and_then(|mut file| file.read_exact(&mut start)).map(|()| &start) {
-        Ok(b"PERFILE2" | b"2ELIFREP") => Err("a recording"),
+        Ok(start) if RecordingFiles::has_magic(start) => Err("a recording"),
         Ok([0x7f, b'E', b'L', b'F', ..]) => Err("a binary"),
         _ => Ok(()),
     }

@@ -32,7 +32,7 @@ pub(super) fn load(
     let files = on_disk.map_or_else(|| RecordingFiles::from_stream(io::stdin()), RecordingFiles::open);
     let files = files.map_err(|cause| Error::read(name, cause))?;
     let load = |symbols: &SymbolOptions| {
-        let packed = files.single().filter(|bytes| bundle::recognizes(&bytes[..bytes.len().min(1 << 20)]));
+        let packed = files.single().filter(|bytes| bundle::recognizes(bytes));
         let packed = packed.map(|bytes| bundle::open_files(bytes.clone(), on_disk, symbols)).transpose();
         let (recording, places) = packed.map_err(|cause| Error::read(name, cause))?.unzip();
         let recording = recording.unwrap_or_else(|| files.clone());

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use perfdig_parser::Header;
 use perfdig_parser::features::ClockReference;
+use perfdig_symbolizer::bundle::RecordingFiles;
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -110,23 +111,16 @@ fn add_sample(hasher: &mut Xxh3, profile: &Profile, sample: &Sample, is_new: boo
 fn start_of(path: &Path) -> Vec<u8> {
     let mut start = Vec::new();
     // A file that cannot be read is judged by its name.
-    let _ = File::open(path).and_then(|file| file.take(512).read_to_end(&mut start));
+    let _ = File::open(path).and_then(|file| file.take(8).read_to_end(&mut start));
     start
-}
-
-/// Whether this is the folder that `perf record --threads` writes.
-fn is_one_recording(folder: &Path) -> bool {
-    folder.join("data").is_file() && folder.join("data.0").is_file()
 }
 
 /// Damaged and compressed recordings are known by their names, and all others by their first bytes.
 fn is_recording(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let has_extension = |wanted| name.split('.').skip(1).any(|extension| extension == wanted);
-    let start = start_of(file);
     ((has_extension("data") || has_extension("folded")) && !has_extension("tar"))
-        || start.starts_with(b"PERFILE2")
-        || start.starts_with(b"2ELIFREP")
+        || RecordingFiles::has_magic(&start_of(file))
 }
 
 /// A path for each recording in a dataset, or in a folder and those below it. Any other path stands for itself.
@@ -152,7 +146,7 @@ pub fn members_where(path: &Path, conditions: &[Condition], warn: &dyn Fn(&str))
         let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
         let is_wanted = match entry.path().metadata() {
             Ok(metadata) if metadata.is_file() => is_recording(entry.path()),
-            Ok(_) => is_one_recording(entry.path()),
+            Ok(_) => RecordingFiles::is_folder(entry.path()),
             // A link to a recording that is gone is named as a failure, not passed over.
             Err(_) => entry.file_name().to_string_lossy().contains(".data"),
         };

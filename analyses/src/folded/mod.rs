@@ -4,7 +4,7 @@ mod read;
 mod write;
 
 use perfdig_parser::Event;
-pub(crate) use read::{open, recognizes, take_weight_of_period};
+pub(crate) use read::{PEEK_SIZE, open, recognizes, take_weight_of_period};
 pub(crate) use write::{word, write};
 
 /// The attr type of the one event of folded text. No PMU has this number.

@@ -28,8 +28,8 @@ const BATCH_SAMPLES: usize = 8192;
 /// Weights are kept in thousandths, since some tools write fractions.
 const PARTS: u128 = 1000;
 const IN_THOUSANDTHS: &str = "some weights have fractions, so all are shown in thousandths";
-/// How much of the text decides whether it is folded stacks.
-const PEEK_SIZE: usize = 64 << 10;
+/// How much of the text decides whether it is folded stacks: enough to see a long first line.
+pub(crate) const PEEK_SIZE: usize = 64 << 10;
 
 /// The stack of a line, and its weight in thousandths.
 fn split(line: &str) -> Option<(&str, u128)> {

@@ -15,7 +15,7 @@ static WILDCARD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is constant")
 });
 
-/// What can be answered from a sample's own fields and its function's name, which load many times faster.
+/// The tables and columns that take more than a sample's own fields and its function's name.
 const NEEDS_EVERYTHING: [&str; 22] = [
     "id",
     "stack",

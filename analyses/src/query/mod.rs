@@ -72,7 +72,6 @@ impl Pieces {
     }
 }
 
-/// Polars follows its message with a plan, which means nothing to someone who wrote SQL.
 /// Polars limits brackets, but overflows the stack on a long chain such as `1 + 1 + ...`. Lists of values are flat.
 fn check_length(sql: &str) -> Result<(), Error> {
     const MAX_WORDS: usize = 4000;
@@ -82,6 +81,7 @@ fn check_length(sql: &str) -> Result<(), Error> {
     if is_long { Err(refusal()) } else { Ok(()) }
 }
 
+/// Polars follows its message with a plan, which means nothing to someone who wrote SQL.
 fn refusal(error: PolarsError) -> Error {
     let message = error.to_string();
     let lines = message.lines().map(str::trim).take_while(|line| !line.is_empty());

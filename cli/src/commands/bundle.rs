@@ -11,7 +11,7 @@ use perfdig_analyses::Error;
 use perfdig_analyses::bundle::{Contents, Plan, listing};
 use perfdig_analyses::table::Format;
 use perfdig_analyses::text::count_of;
-use perfdig_symbolizer::bundle::Bundle;
+use perfdig_symbolizer::bundle::{Bundle, RecordingFiles};
 
 use crate::args::{FormatArgs, SymbolArgs};
 use crate::console::{self, LateBar};
@@ -218,5 +218,5 @@ impl Create {
 fn is_build(path: &Path) -> bool {
     let mut start = [0; 4];
     let mut read = || std::io::Read::read_exact(&mut std::fs::File::open(path)?, &mut start);
-    (path.is_dir() && !path.join("data.0").is_file()) || (path.is_file() && read().is_ok() && start == *b"\x7fELF")
+    (path.is_dir() && !RecordingFiles::is_folder(path)) || (path.is_file() && read().is_ok() && start == *b"\x7fELF")
 }

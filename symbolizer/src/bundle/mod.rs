@@ -21,7 +21,6 @@ use std::sync::LazyLock;
 
 pub use build::{Packed, built_binaries};
 use bytes::Bytes;
-
 use perfdig_parser::archive::Packing;
 use perfdig_parser::{BuildId, Reader};
 pub use recording::RecordingFiles;
@@ -42,7 +41,6 @@ pub struct Bundle {
     recording: Load<Result<Option<RecordingFiles>, String>>,
     recording_size: Option<u64>,
     pub(crate) items: Vec<Item>,
-
     notes: Notes,
 }
 
@@ -63,7 +61,7 @@ pub struct Listed {
 
 /// Whether a file with this start is a bundle or the result of `perf archive --all`.
 pub fn recognizes(start: &[u8]) -> bool {
-    let mut unwrapped = Vec::new();
+    let (start, mut unwrapped) = (&start[..start.len().min(1 << 20)], Vec::new());
     match Packing::detect(start) {
         Some(Packing::Other(wrapper)) => {
             wrapper.unwrap(Cursor::new(start.to_vec())).and_then(|tar| tar.take(512).read_to_end(&mut unwrapped)).ok();
@@ -103,7 +101,7 @@ impl Bundle {
         if is_zip(&file.bytes) {
             return Self::read_zip(file, notes);
         }
-        if !recognizes(&file.bytes[..file.bytes.len().min(1 << 20)]) {
+        if !recognizes(&file.bytes) {
             return Err(io::Error::other("not a bundle or a `perf archive` file"));
         }
         let members = archive_members(&file, &notes);
@@ -127,7 +125,7 @@ impl Bundle {
             let parts = parts.map_err(|cause| format!("the recording in the bundle cannot be read: {cause}"))?;
             let files =
                 (!parts.is_empty()).then(|| RecordingFiles(parts.iter().map(|part| part.bytes.clone()).collect()));
-            // A flat report takes hardly longer than this check, so it does not wait to start.
+            // The check reads the whole recording, so it runs beside the analysis.
             recording_notes.add_later(|| {
                 let is_damaged = parts.into_iter().any(|part| part.check().is_err());
                 is_damaged.then(|| DAMAGED_RECORDING.into())

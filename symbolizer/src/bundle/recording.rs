@@ -14,11 +14,20 @@ use crate::locate::{FoundFile, split_path};
 pub struct RecordingFiles(pub(super) Vec<Bytes>);
 
 impl RecordingFiles {
+    /// Whether a file with this start is a recording, and not a compressed one.
+    pub fn has_magic(start: &[u8]) -> bool {
+        [b"PERFILE2", b"2ELIFREP", b"PERFFILE"].iter().any(|magic| start.starts_with(*magic))
+    }
+
+    /// Whether `path` is a folder that `perf record --threads` wrote.
+    pub fn is_folder(path: &Path) -> bool {
+        path.join("data").is_file() && path.join("data.0").is_file()
+    }
+
     /// Maps the file or folder at `path`. A pipe is read to its end.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let is_in_folder =
-            path.file_name().is_some_and(|name| name == "data") && path.with_file_name("data.0").is_file();
-        let folder = if is_in_folder { path.with_file_name(".") } else { path.to_owned() };
+        let above = path.with_file_name(".");
+        let folder = if path.ends_with("data") && Self::is_folder(&above) { &above } else { path };
         if !folder.is_dir() {
             let file = std::fs::File::open(path)?;
             return Ok(Self(vec![if path.is_file() { input::map(&file)? } else { input::spool(file)? }]));
@@ -41,8 +50,7 @@ impl RecordingFiles {
 
     /// The first recording among an archive's members.
     pub(super) fn among(members: &[Member]) -> Option<Self> {
-        let magics = [b"PERFILE2", b"2ELIFREP", b"PERFFILE"];
-        let first = members.iter().find(|member| magics.iter().any(|magic| member.bytes.starts_with(*magic)))?;
+        let first = members.iter().find(|member| Self::has_magic(&member.bytes))?;
         let (folder, b"data") = split_path(&first.name) else { return Some(Self(vec![first.bytes.clone()])) };
         let part = |member: &Member| Some((part_position(member.name.strip_prefix(folder)?)?, member.bytes.clone()));
         Self::in_order(members.iter().filter_map(part).collect())

@@ -3,7 +3,6 @@
 use std::io::{self, Cursor, Write};
 
 use bytes::Bytes;
-
 use zip::write::{SimpleFileOptions, StreamWriter};
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 

@@ -1,6 +1,7 @@
-//! `perfdig export` and `perfdig query`.
+//! `perfdig export`, and what it shares with `perfdig query`.
 
 mod dataset;
+mod query;
 mod sources;
 
 use std::io::{self, IsTerminal};
@@ -9,10 +10,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use perfdig_analyses::Error;
 use perfdig_analyses::export::{self, Format};
-use perfdig_analyses::{Error, query, table};
 
 use self::dataset::DatasetArgs;
+use self::query::QueryArgs;
 use self::sources::Sources;
 use crate::console;
 use crate::output::{self, Access};
@@ -160,91 +162,5 @@ impl ExportArgs {
         let options = export::Options { inline: !self.sources.no_inline, gzip, with_trace: self.with.clone() };
         let write = |out: &mut _| Ok(export::write(input, format, &options, out, &console::note)?);
         output::to_file(&self.output, &inputs, Access::Usual, write)
-    }
-}
-
-#[derive(Args)]
-pub struct QueryArgs {
-    /// One statement, in the SQL of Polars
-    #[arg(required_unless_present = "schema")]
-    sql: Option<String>,
-    /// List the tables and their columns
-    #[arg(long, conflicts_with = "sql")]
-    schema: bool,
-    /// Write to this file; a name that ends in .csv, .json, .parquet or .arrow tells the format
-    #[arg(short, long, value_name = "OUT", default_value = "-")]
-    output: PathBuf,
-    /// The form of the output [default: text]
-    #[arg(long, value_enum)]
-    format: Option<AnswerForm>,
-    #[command(flatten)]
-    sources: Sources,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum AnswerForm {
-    Text,
-    Csv,
-    Json,
-    Parquet,
-    Arrow,
-}
-
-impl AnswerForm {
-    fn is_binary(self) -> bool {
-        matches!(self, Self::Parquet | Self::Arrow)
-    }
-
-    fn as_text(self) -> table::Format {
-        match self {
-            Self::Csv => table::Format::Csv,
-            Self::Json => table::Format::Json,
-            _ => table::Format::Text,
-        }
-    }
-}
-
-impl QueryArgs {
-    fn form(&self) -> Result<AnswerForm> {
-        let by_name = match self.output.extension().and_then(|extension| extension.to_str()) {
-            Some(other) if ["gz", "xlsx"].contains(&other) || OTHER_WRAPPERS.contains(&other) => {
-                let endings = ".csv, .json, .parquet or .arrow";
-                return Err(usage(format!("an answer is not written as .{other}; name a {endings} file")));
-            }
-            Some("csv") => AnswerForm::Csv,
-            Some("json") => AnswerForm::Json,
-            Some("parquet") => AnswerForm::Parquet,
-            Some("arrow" | "feather") => AnswerForm::Arrow,
-            _ => AnswerForm::Text,
-        };
-        let form = self.format.unwrap_or(by_name);
-        if by_name.is_binary() && form != by_name {
-            return Err(usage(format!("--format does not fit the name {}", self.output.display())));
-        }
-        if form.is_binary() && self.schema {
-            return Err(usage("--schema is written as text, CSV or JSON"));
-        }
-        if form.is_binary() && self.output == Path::new("-") && io::stdout().is_terminal() {
-            return Err(usage(NOT_TEXT));
-        }
-        Ok(form)
-    }
-
-    fn run(self) -> Result<()> {
-        let form = self.form()?;
-        let members = self.sources.members()?;
-        let open = |path: &Path| members.open(path);
-        output::to_file(&self.output, &self.sources.paths(), Access::Usual, |out| {
-            let Some(sql) = &self.sql else {
-                return Ok(query::schema(&members.paths, &open)?.write(form.as_text(), out).map_err(Error::Write)?);
-            };
-            let answer = query::run(sql, &members.paths, &open, !self.sources.no_inline)?;
-            members.print_notes();
-            Ok(match form {
-                AnswerForm::Parquet => answer.write_parquet(out),
-                AnswerForm::Arrow => answer.write_arrow(out),
-                _ => answer.write(form.as_text(), out).map_err(Error::Write),
-            }?)
-        })
     }
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import re
 import tempfile
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
     import pyarrow as pa
+
+# The columns of a report that hold numbers.
+_SHARES = r"overhead\w*|children|latency\w*|ratio"
+_COUNTS = r"samples|period|[pt]id|tgid|cpu|socket|time|parallelism|symbol_size|(local_)?(weight|\w+_lat|p_stage_cyc)"
 
 
 def require_polars() -> None:
@@ -64,7 +69,13 @@ def from_rows(rows: list[dict[str, Any]]) -> pl.DataFrame:
     return pl.DataFrame(rows, infer_schema_length=None)
 
 
-def with_no_rows(columns: Sequence[str]) -> pl.DataFrame:
+def empty_report(columns: Sequence[str]) -> pl.DataFrame:
+    """A frame with the types that rows would give it. Labels and tracepoints' fields are taken for text."""
     import polars as pl
 
-    return pl.DataFrame(schema=columns)
+    kinds: dict[str, type[pl.DataType]] = {_SHARES: pl.Float64, _COUNTS: pl.Int64, "inlined": pl.Boolean}
+
+    def kind_of(name: str) -> type[pl.DataType]:
+        return next((kind for pattern, kind in kinds.items() if re.fullmatch(pattern, name)), pl.String)
+
+    return pl.DataFrame(schema={name: kind_of(name) for name in columns})

@@ -138,7 +138,7 @@ class Profile:
             return _frames.from_rows(rows)
         # With no rows, only CSV names the columns.
         heading = execute([*command, "--format=csv"], told=self._told).decode()
-        return _frames.with_no_rows(heading.strip().split(","))
+        return _frames.empty_report(heading.strip().split(","))
 
     def flamegraph(self, *, height: int | None = None, **options: object) -> FlameGraph:
         """The graph of `perfdig flamegraph`, as in `flamegraph(reverse=True, title="Callers")`."""

@@ -89,6 +89,8 @@ def test_no_matching_samples_give_empty_answers_and_no_export():
     profile = read(comms="absent")
     for frame in (profile.report(), profile.query("SELECT * FROM samples")):
         assert frame.is_empty() and "symbol" in frame.columns
+    for sort in (None, ["pid", "tgid", "time", "symbol", "symbol_size", "local_weight"]):
+        assert profile.report(sort).schema == read().report(sort).schema
     with pytest.raises(perfdig.Error, match="no samples pass the filters"):
         profile.to_arrow()
 

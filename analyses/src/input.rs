@@ -31,9 +31,9 @@ pub(crate) trait Source: Send {
         self.header().features.hostname.as_deref().filter(|_| key == "host")
     }
 
-    /// That of its first recording.
-    fn coverage(&self) -> Coverage {
-        Coverage::of(self.header())
+    /// That of its first recording, where the header does not tell it.
+    fn coverage(&self) -> Option<Coverage> {
+        None
     }
 
     /// The damage that is known before it is loaded.
@@ -144,7 +144,8 @@ impl Input {
             None
         };
         let needs = deriver.as_ref().map_or(needs, |deriver| deriver.needs.clone());
-        let matcher = Matcher::starting_with(&self.filter, self.header(), self.source.coverage())?;
+        let coverage = self.source.coverage().unwrap_or_else(|| Coverage::of(self.header()));
+        let matcher = Matcher::starting_with(&self.filter, self.header(), coverage)?;
         let mut delivery = Delivery::new(matcher, deriver, &mut consume, &self.on_progress);
         let mut profile = rayon::scope(|_| {
             let profile = self.source.stream(&needs, self.unnamed, &mut delivery)?;

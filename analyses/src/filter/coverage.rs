@@ -17,10 +17,7 @@ pub(crate) struct Coverage {
 
 impl Coverage {
     pub fn of(header: &Header) -> Self {
-        // With nothing but a dummy event, the only samples are those derived from its records.
-        let is_all_dummy = header.events.iter().all(|event| event.attr.is_dummy());
-        let sampled = header.events.iter().filter(|event| is_all_dummy || !event.attr.is_dummy());
-        let has = |field| sampled.clone().any(|event| event.attr.samples(field));
+        let has = |field| header.events.iter().any(|event| !event.attr.is_dummy() && event.attr.samples(field));
         let span = header.features.sample_times.filter(|&(first, last)| first < last);
         Self { has_cpus: has(SampleFormat::CPU), has_times: has(SampleFormat::TIME), span }
     }

@@ -99,8 +99,8 @@ impl Source for Stored {
         self.members[0].entry.labels.get(key).map(String::as_str)
     }
 
-    fn coverage(&self) -> Coverage {
-        self.members[0].coverage
+    fn coverage(&self) -> Option<Coverage> {
+        Some(self.members[0].coverage)
     }
 
     fn stream(self: Box<Self>, needs: &Needs, unnamed: Unnamed, delivery: &mut Delivery<'_>) -> Result<Profile, Error> {

@@ -6,14 +6,14 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::required::tracepoints;
-use super::selection::{Report, Scene, follow, require_tracepoint};
+use super::selection::{Report, Scene, follow, has_wakeups, require_tracepoint};
 use super::steps::{Arrival, Step};
 use super::tasks::{PerTask, Task};
 use super::{add, milliseconds};
 use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
+use crate::system::required::has_tracepoint;
 use crate::table::{Format, Table};
 use crate::text::{printable, seconds};
 
@@ -118,15 +118,15 @@ pub fn write_latency(input: Input, options: &LatencyOptions, out: &mut impl Writ
     }
     let mut rows: Vec<_> = rows.into_values().filter(|(task, delays)| !task.is_idle() && delays.count > 0).collect();
     sort(&mut rows, &options.sort);
-    let has = |name| tracepoints(&followed.profile.header, name).next().is_some();
-    let has_runtime = has("sched:sched_stat_runtime");
+    let header = &followed.profile.header;
+    let has_runtime = has_tracepoint(header, "sched:sched_stat_runtime");
     match options.format {
         Format::Text => write_text(&rows, out)?,
         format => table(&rows, has_runtime).write(format, out)?,
     }
     let gaps = [
         (has_runtime, "Runtime is not known without sched:sched_stat_runtime"),
-        (has("sched:sched_waking") || has("sched:sched_wakeup"), "delays after a sleep need sched:sched_waking"),
+        (has_wakeups(header), "delays after a sleep need sched:sched_waking"),
     ];
     let gaps = gaps.into_iter().filter(|(is_recorded, _)| !is_recorded);
     let gaps = gaps.map(|(_, gap)| format!("{gap}; record with `perf sched record -- COMMAND`"));

@@ -20,7 +20,6 @@ mod map;
 pub(crate) mod off_cpu;
 mod pairing;
 mod payloads;
-pub(crate) mod required;
 mod selection;
 pub(crate) mod steps;
 pub(crate) mod tasks;

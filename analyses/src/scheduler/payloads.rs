@@ -4,6 +4,7 @@ use perfdig_parser::Header;
 
 use super::steps::{Power, State};
 use crate::profile::{EventId, Id};
+use crate::system::required::{has_tracepoint, tracepoints};
 use crate::tracepoint::{Field, Tracepoint};
 
 /// The bits of `common_flags` that mark a hard and a soft interrupt.
@@ -64,12 +65,12 @@ enum Fields {
 impl Layout {
     /// The layout of each event; `None` for those that tell nothing of the scheduler.
     pub fn of_events(header: &Header) -> Vec<Option<Self>> {
-        let has_waking = super::required::tracepoints(header, "sched:sched_waking").next().is_some();
+        let has_waking = has_tracepoint(header, "sched:sched_waking");
         let layout = |index| {
             let (event, tracepoint) = (EventId::from_index(index), Tracepoint::of(header, EventId::from_index(index))?);
             let name = format!("{}:{}", tracepoint.format.system, tracepoint.format.name);
             // An event that was asked for twice would report everything twice.
-            let is_first = super::required::tracepoints(header, &name).next()?.0 == event;
+            let is_first = tracepoints(header, &name).next()?.0 == event;
             is_first.then(|| Self::new(&name, tracepoint, has_waking))?
         };
         (0..header.events.len()).map(layout).collect()

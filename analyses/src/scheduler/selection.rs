@@ -8,7 +8,6 @@ use std::ops::RangeInclusive;
 
 use perfdig_parser::{Header, SampleFormat};
 
-use super::required::{Required, has_switch_records, tracepoints};
 use super::steps::{Absence, Moment, Step};
 use super::tasks::{Task, Tasks};
 use super::tracker::{Listener, Tracker};
@@ -17,6 +16,7 @@ use crate::filter::{Filter, Matcher, Verdict};
 use crate::input::Input;
 use crate::needs::{Needs, StackNeed};
 use crate::profile::{Profile, Sample};
+use crate::system::required::{Required, has_switch_records, has_tracepoint};
 
 const SWITCH: &str = "sched:sched_switch";
 
@@ -33,11 +33,15 @@ pub(super) fn require_tracepoint(header: &Header, report: &str) -> Result<(), Er
 
 /// Refuses a recording that tells of switches in neither way.
 pub(super) fn require_switches(header: &Header, required: &Required<'_>) -> Result<(), Error> {
-    if has_switch_records(header) || tracepoints(header, SWITCH).next().is_some() {
+    if has_switch_records(header) || has_tracepoint(header, SWITCH) {
         Ok(())
     } else {
         Err(required.missing("context switches"))
     }
+}
+
+pub(super) fn has_wakeups(header: &Header) -> bool {
+    has_tracepoint(header, "sched:sched_waking") || has_tracepoint(header, "sched:sched_wakeup")
 }
 
 /// The filters on tasks, CPUs and times.

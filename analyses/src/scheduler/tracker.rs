@@ -7,12 +7,12 @@ use perfdig_parser::{Header, RecordKind};
 
 use super::pairing::{Pairing, Phase};
 use super::payloads::{Layout, Message};
-use super::required::{Skipped, has_switch_records};
 use super::steps::{Departure, Handover, Leaving, Moment, State, Step, Wake};
 use super::tasks::{TaskId, Tasks};
 use crate::needs::Needs;
 use crate::profile::{Batch, Id, MADE_UP_TIMES, Profile, Sample, SideEvent};
 use crate::system::counted_notes;
+use crate::system::required::{Skipped, has_switch_records};
 
 /// Linux has no more, so a higher number is damage.
 pub(super) const MAX_CPUS: u32 = 8192;

@@ -19,6 +19,7 @@ pub(crate) mod durations;
 pub mod kmem;
 pub mod kvm;
 pub mod lock;
+pub(crate) mod required;
 pub mod stat;
 pub mod trace;
 mod walk;

@@ -11,7 +11,7 @@ use crate::filter::{Matcher, Verdict};
 use crate::input::Input;
 use crate::needs::Needs;
 use crate::profile::{Batch, Id, Profile, Sample, SideEvent};
-use crate::scheduler::required::{Required, Skipped};
+use crate::system::required::{Required, Skipped};
 
 /// When something happened.
 #[derive(Clone, Copy, Debug, Default)]

@@ -11,6 +11,7 @@ use perfdig_analyses::visual::{
 };
 use perfdig_analyses::{Error, Input};
 
+use super::report::percentage;
 use crate::args::{FilterArgs, InputArgs};
 use crate::console;
 use crate::output::{self, Access, Out};
@@ -100,11 +101,6 @@ enum ThreadRoots {
     Process,
     /// No thread frames
     Merge,
-}
-
-fn percentage(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim_end_matches('%').parse().ok();
-    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("expected a number from 0 to 100")
 }
 
 impl PictureArgs {

@@ -11,7 +11,6 @@ use perfdig_parser::{Event, Header};
 
 use self::tables::Totals;
 use super::add;
-use super::required::Required;
 use super::selection::{Report, Scene, follow, require_switches};
 use super::steps::{Arrival, Step};
 use super::tasks::{PerTask, Task, TaskId};
@@ -19,6 +18,7 @@ use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
 use crate::profile::{EventId, FrameId, Id, Profile, StackId};
+use crate::system::required::Required;
 use crate::table::Format;
 
 const REQUIRED: Required<'static> = Required {

@@ -8,14 +8,14 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::required::{Required, tracepoints};
-use super::selection::{Report, Scene, follow, require_switches};
+use super::selection::{Report, Scene, follow, has_wakeups, require_switches};
 use super::steps::{Arrival, Power, State, Step};
 use super::tasks::{PerTask, Task, TaskId};
 use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
 use crate::row_stream::RowStream;
+use crate::system::required::{Required, has_tracepoint};
 use crate::table::Format;
 use crate::text::count_of;
 
@@ -249,18 +249,17 @@ pub fn write_timechart(
     options: &TimechartOptions,
     out: &mut (impl Write + Send),
 ) -> Result<Vec<String>, Error> {
-    let has = |name| tracepoints(input.header(), name).next().is_some();
+    let has = |name| has_tracepoint(input.header(), name);
     if !has("power:cpu_idle") && !has("power:cpu_frequency") {
         require_switches(input.header(), &REQUIRED)?;
     }
-    let has_wakeups = has("sched:sched_waking") || has("sched:sched_wakeup");
     let mut chart = Chart::default();
     let followed = follow(input, &Needs::no_code(), &mut chart)?;
     let scene = Scene { profile: &followed.profile, tasks: followed.tracker.tasks(), selection: &followed.selection };
     chart.finish(scene);
     let (cpus, mut tasks, mut notes) =
         (chart.cpu_rows(options), chart.task_rows(scene, options), followed.tracker.notes());
-    if !has_wakeups && !tasks.is_empty() {
+    if !has_wakeups(&followed.profile.header) && !tasks.is_empty() {
         notes.push(format!(
             "no wake-ups were recorded, so waits after a sleep show as sleep; record with `{}`",
             REQUIRED.record

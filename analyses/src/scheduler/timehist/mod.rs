@@ -10,7 +10,6 @@ use perfdig_parser::SampleFormat;
 use self::lines::Lines;
 use self::summary::Sums;
 use super::listing::Listing;
-use super::required::tracepoints;
 use super::selection::{Report, Scene, follow, require_tracepoint};
 use super::steps::{Departure, Handover, Leaving, State, Step};
 use super::tasks::TaskId;
@@ -19,6 +18,7 @@ use crate::filter::CpuList;
 use crate::input::Input;
 use crate::needs::Needs;
 use crate::profile::{Id, Profile, StackId};
+use crate::system::required::tracepoints;
 use crate::table::Format;
 
 /// Every switch passes through these, so they say nothing.

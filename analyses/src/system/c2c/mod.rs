@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
 use crate::profile::{FrameId, Profile, Sample, SampleDetail, ThreadId};
-use crate::scheduler::required::Required;
+use crate::system::required::Required;
 
 const REQUIRED: Required<'_> = Required { report: "c2c report", record: "perf c2c record COMMAND" };
 

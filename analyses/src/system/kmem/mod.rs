@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
 use crate::profile::Profile;
-use crate::scheduler::required::tracepoints;
+use crate::system::required::has_tracepoint;
 use crate::table::Table;
 
 const RULE_WIDTH: usize = 105;
@@ -112,7 +112,7 @@ impl Options {
 
     /// Fills in the choice of allocators, and refuses what does not apply to them.
     fn settle(&self, header: &Header) -> Result<Self, Error> {
-        let has = |name| tracepoints(header, name).next().is_some();
+        let has = |name| has_tracepoint(header, name);
         let only_pages = has("kmem:mm_page_alloc") && !has("kmem:kmalloc") && !has("kmem:kmem_cache_alloc");
         let pages = self.pages || (!self.slab && (only_pages || self.live));
         let options = Self { pages, slab: self.slab || !pages, ..self.clone() };

@@ -7,10 +7,10 @@ use super::{Grouping, Options, Row, TYPES, family};
 use crate::error::Error;
 use crate::input::Input;
 use crate::profile::{FrameId, Id, Profile, ThreadId};
-use crate::scheduler::required::Required;
 use crate::system::callers::Callers;
 use crate::system::counted_notes;
 use crate::system::durations::Durations;
+use crate::system::required::Required;
 use crate::system::walk::{Hit, Moment, Roles, Walker, require_times};
 use crate::tracepoint::Field;
 

@@ -11,8 +11,8 @@ use super::summary::Tally;
 use crate::error::Error;
 use crate::input::Input;
 use crate::profile::{Id, NameId, Profile, SideEvent, ThreadId};
-use crate::scheduler::required::{Required, tracepoints};
 use crate::system::counted_notes;
+use crate::system::required::{Required, has_tracepoint, tracepoints};
 use crate::system::walk::{Hit, Moment, Roles, Walker, require_times};
 use crate::tracepoint::Field;
 
@@ -58,7 +58,7 @@ fn roles(header: &Header) -> Result<Roles<Role>, Error> {
     let formats = header.tracing.iter().flat_map(|tracing| &tracing.formats);
     let typed = formats.filter(|format| format.system == "syscalls");
     let typed: Vec<&str> = typed.filter_map(|format| format.name.strip_prefix("sys_enter_")).collect();
-    let has_raw = tracepoints(header, "raw_syscalls:sys_enter").next().is_some();
+    let has_raw = has_tracepoint(header, "raw_syscalls:sys_enter");
     for name in typed.into_iter().filter(|_| !has_raw) {
         let [enter, exit] =
             ["enter", "exit"].map(|edge| tracepoints(header, &format!("syscalls:sys_{edge}_{name}")).next());

@@ -26,8 +26,12 @@ pub(crate) fn tracepoints<'header>(
     described.filter(move |(_, found)| name.split_once(':') == Some((&found.format.system, &found.format.name)))
 }
 
+pub(crate) fn has_tracepoint(header: &Header, name: &str) -> bool {
+    tracepoints(header, name).next().is_some()
+}
+
 /// Whether `--switch-events` was given.
-pub(super) fn has_switch_records(header: &Header) -> bool {
+pub(crate) fn has_switch_records(header: &Header) -> bool {
     header.events.iter().any(|event| event.attr.flags.contains(AttrFlags::CONTEXT_SWITCH))
 }
 

@@ -1,40 +1,15 @@
-//! `perfdig sched`, `offcpu` and `timechart`.
+//! `perfdig sched`.
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
 use perfdig_analyses::filter::CpuList;
-use perfdig_analyses::scheduler::{
-    self, Highlight, LatencyKey, LatencyOptions, MapOptions, OffCpuOptions, OffCpuView, Summary, TimechartOptions,
-    TimehistOptions,
-};
+use perfdig_analyses::scheduler::{self, LatencyKey, LatencyOptions, MapOptions, Summary, TimehistOptions};
 use perfdig_analyses::table::Format;
-use perfdig_analyses::{Error, Input};
 
+use super::print;
 use crate::args::{FilterArgs, FormatArgs, InputArgs};
-use crate::console;
-use crate::output::{self, Access, Out};
-
-/// How many rows each of `offcpu`'s tables has as text.
-const USUAL_TOP: usize = 20;
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// What the scheduler did: delays, a history of switches, or a map of the CPUs
-    #[command(after_help = "Example:\n  perf sched record -- make\n  perfdig sched latency --sort max")]
-    Sched(SchedArgs),
-    /// Time spent blocked or preempted, by thread, by stack and by waker
-    #[command(after_help = "Example:\n  \
-        perf record -g --switch-events -e sched:sched_switch,sched:sched_waking -- ./server\n  \
-        perfdig offcpu --by stack --comms worker")]
-    Offcpu(OffCpuArgs),
-    /// Draw CPUs and tasks over time as SVG: running, waiting and blocked
-    #[command(after_help = "Example:\n  perf sched record -- make\n  perfdig timechart -o chart.svg --time 10%/3")]
-    Timechart(TimechartArgs),
-}
 
 // perf takes these flags on either side of the subcommand.
 #[derive(Args)]
@@ -155,85 +130,8 @@ struct MapArgs {
     filter: FilterArgs,
 }
 
-#[derive(Args)]
-pub struct OffCpuArgs {
-    /// Only this table [default: all three; stack for CSV]
-    #[arg(long, value_enum)]
-    by: Option<ViewName>,
-    /// Rows in each table; 0 for all [default: 20 as text, else all]
-    #[arg(long, value_name = "N")]
-    top: Option<usize>,
-    #[command(flatten)]
-    format: FormatArgs,
-    #[command(flatten)]
-    input: InputArgs,
-    #[command(flatten)]
-    filter: FilterArgs,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum ViewName {
-    Thread,
-    Stack,
-    Waker,
-}
-
-#[derive(Args)]
-#[command(mut_arg("format", |arg| arg.help("The picture as SVG text, or its spans as a table")))]
-pub struct TimechartArgs {
-    /// Where to write; `-` is standard output [default: output.svg, or `-` for a table]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// The picture's width in pixels
-    #[arg(short, long, value_name = "N", default_value_t = TimechartOptions::default().width)]
-    #[arg(value_parser = clap::value_parser!(u32).range(400..=1_000_000))]
-    width: u32,
-    /// Draw at least this many tasks, however little they ran
-    #[arg(short = 'n', long, value_name = "N", default_value_t = TimechartOptions::default().min_tasks)]
-    proc_num: usize,
-    /// Rows only for tasks with this name or process id; may be repeated
-    #[arg(short, long, value_name = "NAME|PID")]
-    process: Vec<String>,
-    /// No rows for tasks
-    #[arg(short = 'P', long, conflicts_with_all = ["tasks_only", "process"])]
-    power_only: bool,
-    /// No rows for idle states and frequencies
-    #[arg(short = 'T', long)]
-    tasks_only: bool,
-    /// Highlight runs of at least so many nanoseconds, or those of the task with this name
-    #[arg(long, value_name = "NS|NAME")]
-    highlight: Option<String>,
-    #[command(flatten)]
-    format: FormatArgs,
-    #[command(flatten)]
-    input: InputArgs,
-    #[command(flatten)]
-    filter: FilterArgs,
-}
-
-impl Command {
-    pub fn run(self) -> Result<ExitCode> {
-        let notes = match self {
-            Self::Sched(args) => args.run()?,
-            Self::Offcpu(args) => args.run()?,
-            Self::Timechart(args) => args.run()?,
-        };
-        notes.iter().for_each(|note| console::note(note));
-        Ok(ExitCode::SUCCESS)
-    }
-}
-
-/// Runs one of the reports on standard output, and returns its notes.
-fn print<Options>(
-    write: impl FnOnce(Input, &Options, &mut Out) -> Result<Vec<String>, Error>,
-    input: Input,
-    options: Options,
-) -> Result<Vec<String>> {
-    output::to_stdout(|out| Ok(write(input, &options, out)?))
-}
-
 impl SchedArgs {
-    fn run(self) -> Result<Vec<String>> {
+    pub fn run(self) -> Result<Vec<String>> {
         let (format, open) = (self.format.format(), |filter| self.input.open_filtered(filter));
         match &self.report {
             SchedReport::Latency(args) => print(scheduler::write_latency, open(&args.filter)?, args.options(format)),
@@ -290,45 +188,5 @@ impl MapArgs {
             coloured_cpus: self.color_cpus.clone().filter(|_| has_colours),
             format,
         }
-    }
-}
-
-impl OffCpuArgs {
-    fn run(self) -> Result<Vec<String>> {
-        let view = self.by.map(|name| match name {
-            ViewName::Thread => OffCpuView::Thread,
-            ViewName::Stack => OffCpuView::Stack,
-            ViewName::Waker => OffCpuView::Waker,
-        });
-        let format = self.format.format();
-        let top = self.top.or((format == Format::Text).then_some(USUAL_TOP)).filter(|&top| top > 0);
-        print(scheduler::write_off_cpu, self.input.open_filtered(&self.filter)?, OffCpuOptions { view, top, format })
-    }
-}
-
-impl TimechartArgs {
-    fn run(self) -> Result<Vec<String>> {
-        let TimechartOptions { width, min_tasks, .. } = TimechartOptions::default();
-        let shapes_picture = self.highlight.is_some() || (self.width, self.proc_num) != (width, min_tasks);
-        if shapes_picture && self.format.format() != Format::Text {
-            return Err(
-                Error::Usage("-w, -n and --highlight are for the picture; a table has every span".into()).into()
-            );
-        }
-        let options = TimechartOptions {
-            width: self.width,
-            min_tasks: self.proc_num,
-            processes: self.process,
-            tasks: !self.power_only,
-            power: !self.tasks_only,
-            highlight: self.highlight.map(|text| text.parse().map_or(Highlight::Name(text), Highlight::LongerThan)),
-            format: self.format.format(),
-        };
-        let usual = Path::new(if options.format == Format::Text { "output.svg" } else { "-" });
-        let (path, input) = (self.output.as_deref().unwrap_or(usual), self.input.open_filtered(&self.filter)?);
-        let write = |out: &mut Out| Ok(scheduler::write_timechart(input, &options, out)?);
-        let mut notes = output::to_file(path, &[&self.input.path], Access::Usual, write)?;
-        notes.extend((self.output.is_none() && options.format == Format::Text).then(|| "wrote output.svg".into()));
-        Ok(notes)
     }
 }

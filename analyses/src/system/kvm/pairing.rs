@@ -1,22 +1,15 @@
-//! `perf kvm stat report`: why virtual CPUs left their guests, and for how long.
-
-use std::cmp::Reverse;
-use std::io::{self, Write};
+//! Joins each exit from a guest, or access to a device, to its thread's next entry.
 
 use foldhash::HashMap;
 use perfdig_parser::Header;
-use serde_json::{Value, json};
 
-use super::durations::Durations;
-use super::walk::{Hit, Moment, Roles, Walker, require_times, walk};
-use super::{SystemReport, counted_notes};
+use super::{Options, Subject};
 use crate::error::Error;
 use crate::input::Input;
-use crate::needs::Needs;
 use crate::profile::{Id, Profile};
-use crate::scheduler::required::{Required, tracepoints};
-use crate::table::Table;
-use crate::text::{percent, printable};
+use crate::system::durations::Durations;
+use crate::system::required::{Required, tracepoints};
+use crate::system::walk::{Hit, Moment, Roles, Walker, require_times};
 use crate::tracepoint::{Field, KernelSymbols, Printer};
 
 const REQUIRED: Required<'_> = Required {
@@ -35,29 +28,6 @@ const ARCHITECTURES: [(&str, &str, &[&str]); 5] = [
 
 const MMIO_READ: i64 = 1;
 const MMIO_WRITE: i64 = 2;
-
-/// What is timed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Subject {
-    /// Each exit, by its reason.
-    #[default]
-    Exits,
-    /// Accesses to the memory of emulated devices, by address.
-    Mmio,
-    /// Accesses to I/O ports.
-    Ports,
-}
-
-/// What to show of the exits.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// The rows.
-    pub subject: Subject,
-    /// Only the virtual CPUs with this number.
-    pub vcpu: Option<u32>,
-    /// Orders rows by their mean time, and not by their count.
-    pub by_time: bool,
-}
 
 enum Role {
     Exit { reason: Vec<Field>, printer: Printer },
@@ -139,7 +109,7 @@ impl Rows {
     }
 }
 
-struct Pairing {
+pub(super) struct Pairing {
     options: Options,
     roles: Roles<Role>,
     /// By thread.
@@ -149,6 +119,21 @@ struct Pairing {
 }
 
 impl Pairing {
+    pub fn new(input: &Input, options: &Options) -> Result<Self, Error> {
+        let roles = roles(input.header(), options)?;
+        require_times(input, &REQUIRED)?;
+        Ok(Self { options: options.clone(), roles, vcpus: Vec::new(), rows: Rows::default(), unpaired: 0 })
+    }
+
+    /// The rows in no order, and the number of exits that had no entry.
+    pub fn finish(self) -> (Vec<(String, Durations)>, u64) {
+        let still_open = self.vcpus.iter().filter_map(|vcpu| vcpu.open.filter(|_| vcpu.number == self.options.vcpu));
+        let unpaired = self.unpaired + still_open.filter(|open| open.is_shown && open.row.is_some()).count() as u64;
+        let Rows { by_name, times, .. } = self.rows;
+        let rows = by_name.into_iter().map(|(name, row)| (name, times[row]));
+        (rows.filter(|(_, times)| times.count > 0).collect(), unpaired)
+    }
+
     fn begin(&mut self, hit: &Hit<'_>, row: Option<usize>) {
         let open = Open { at: hit.at, row, is_shown: hit.is_shown };
         let earlier = self.vcpus[hit.sample.thread.index()].open.replace(open);
@@ -216,70 +201,5 @@ impl Walker for Pairing {
             (None, _) => {}
         }
         Some(())
-    }
-}
-
-/// The times that virtual CPUs spent outside their guests, summed.
-pub struct Exits {
-    options: Options,
-    pids: Vec<i32>,
-    rows: Vec<(String, Durations)>,
-    count: u64,
-    time: u64,
-    unpaired: u64,
-}
-
-impl Exits {
-    /// Loads `input` and pairs each exit with the next entry of its thread.
-    pub fn build(input: Input, options: &Options) -> Result<Self, Error> {
-        let (roles, pids) = (roles(input.header(), options)?, input.filter.pids.clone());
-        require_times(&input, &REQUIRED)?;
-        let mut pairing =
-            Pairing { options: options.clone(), roles, vcpus: Vec::new(), rows: Rows::default(), unpaired: 0 };
-        walk(input, Needs::no_code(), &mut pairing)?;
-        let still_open = pairing.vcpus.iter().filter_map(|vcpu| vcpu.open.filter(|_| vcpu.number == options.vcpu));
-        let unpaired = pairing.unpaired + still_open.filter(|open| open.is_shown && open.row.is_some()).count() as u64;
-        let Rows { by_name, times, .. } = pairing.rows;
-        let mut rows: Vec<_> = by_name.into_iter().map(|(name, row)| (name, times[row])).collect();
-        rows.retain(|(_, times)| times.count > 0);
-        rows.sort_by_cached_key(|(name, times)| {
-            (Reverse(if options.by_time { times.mean() as u64 } else { times.count }), name.clone())
-        });
-        let count = times.iter().map(|times| times.count).sum();
-        let time = times.iter().map(|times| times.total).fold(0, u64::saturating_add);
-        Ok(Self { options: options.clone(), pids, rows, count, time, unpaired })
-    }
-}
-
-impl SystemReport for Exits {
-    fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
-        let pids: Vec<_> = self.pids.iter().map(ToString::to_string).collect();
-        let machines = if pids.is_empty() { "all VMs".into() } else { format!("pid(s) {}", pids.join(",")) };
-        let vcpus = self.options.vcpu.map_or("all VCPUs".into(), |vcpu| format!("VCPU {vcpu}"));
-        let title = ["VM-EXIT", "MMIO Access", "IO Port Access"][self.options.subject as usize];
-        writeln!(out, "\n\nAnalyze events for {machines}, {vcpus}:\n")?;
-        writeln!(out, "{title:>20}    Samples  Samples%     Time%    Min Time    Max Time         Avg time\n")?;
-        for (name, times) in &self.rows {
-            let (count_share, time_share) = (percent(times.count, self.count), percent(times.total, self.time));
-            let [min, max, mean] = [times.min as f64, times.max as f64, times.mean()].map(|time| time / 1e3);
-            write!(out, "{:>20} {:10} {count_share:8.2}% {time_share:8.2}% ", printable(name), times.count)?;
-            writeln!(out, "{min:9.2}us {max:9.2}us {mean:9.2}us ( +-{:7.2}% )", times.error_percent())?;
-        }
-        writeln!(out, "\nTotal Samples:{}, Total events handled time:{:.2}us.\n", self.count, self.time as f64 / 1e3)
-    }
-
-    fn table(&self) -> Table {
-        let row = |(name, times): &(String, Durations)| {
-            let exact = [times.count, times.total, times.min, times.max].map(Value::from);
-            [json!(name)].into_iter().chain(exact).chain([json!(times.mean()), json!(times.error_percent())]).collect()
-        };
-        let columns = "reason count total_ns min_ns max_ns mean_ns error_of_mean_percent".split(' ');
-        Table { rows: self.rows.iter().map(row).collect(), ..Table::new(columns) }
-    }
-
-    fn notes(&self) -> Vec<String> {
-        let mut notes = counted_notes([(self.unpaired, "exit", "had no recorded entry to follow: left out")]);
-        notes.extend(self.rows.is_empty().then(|| "no such exit was recorded, or none passes the filters".into()));
-        notes
     }
 }

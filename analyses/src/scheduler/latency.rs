@@ -130,7 +130,7 @@ pub fn write_latency(input: Input, options: &LatencyOptions, out: &mut impl Writ
     ];
     let gaps = gaps.into_iter().filter(|(is_recorded, _)| !is_recorded);
     let gaps = gaps.map(|(_, gap)| format!("{gap}; record with `perf sched record -- COMMAND`"));
-    Ok(gaps.chain(followed.tracker.notes()).collect())
+    Ok(gaps.chain(followed.notes(rows.is_empty())).collect())
 }
 
 fn sort(rows: &mut [(&Task, Delays)], first_keys: &[LatencyKey]) {

@@ -56,16 +56,18 @@ struct Map<'call, W> {
     legends: PerTask<Legend>,
     names_given: usize,
     is_idle_explained: bool,
+    has_lines: bool,
 }
 
 /// Loads `input` and writes the map. Returns what the user should know beyond the profile's notes.
 pub fn write_map(input: Input, options: &MapOptions, out: &mut (impl Write + Send)) -> Result<Vec<String>, Error> {
     require_tracepoint(input.header(), "sched map")?;
     let (listing, (columns, legends)) = (Listing::new(options.format, &COLUMNS, out), Default::default());
-    let mut map = Map { options, listing, columns, legends, names_given: 0, is_idle_explained: false };
+    let mut map =
+        Map { options, listing, columns, legends, names_given: 0, is_idle_explained: false, has_lines: false };
     let followed = follow(input, &Needs::no_code(), &mut map)?;
     map.listing.finish(&[])?;
-    Ok(followed.tracker.notes())
+    Ok(followed.notes(!map.has_lines))
 }
 
 impl<W: Write + Send> Report for Map<'_, W> {
@@ -76,6 +78,7 @@ impl<W: Write + Send> Report for Map<'_, W> {
         let is_next_shown = self.shows(scene, next);
         let is_shown =
             leaving.passes && scene.selection.has_moment(leaving.at) && (is_next_shown || self.shows(scene, previous));
+        self.has_lines |= is_shown;
         if self.listing.format != Format::Text {
             let (at, state) = ([json!(leaving.at.time), json!(cpu)], json!(char::from(leaving.state.0)));
             let who = [next, previous].into_iter().flat_map(|task| [json!(task.name), json!(task.tid)]);

@@ -48,6 +48,8 @@ pub(super) struct Pairing {
     cpus: Vec<Cpu>,
     /// Whether a task has left a CPU that it was not seen to take, as in a recording of one command.
     pub is_partial: bool,
+    /// Whether a task has arrived twice and was never seen to leave, as those outside a recording do.
+    pub has_outsiders: bool,
     /// Whether any run has been seen to begin.
     pub has_runs: bool,
     pub latest_loss: u64,
@@ -145,6 +147,7 @@ impl Pairing {
         if may_have_run || life.is_dead() || !is_sound(&life.latest.absence, self.latest_loss, at.time) {
             // Each CPU's recording ends at its own moment. If that of the task's last CPU goes on, the gap shows there.
             let ran_elsewhere = life.phase == Phase::Running && life.latest.at.cpu != at.cpu;
+            self.has_outsiders |= life.phase == Phase::Running && !life.is_traced;
             self.unpaired += u64::from(life.is_traced && !ran_elsewhere);
             life.latest.absence = Absence::default();
         }

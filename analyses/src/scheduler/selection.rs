@@ -53,8 +53,10 @@ pub(super) struct Selection {
 }
 
 impl Selection {
-    pub fn names_tasks(&self) -> bool {
-        !(self.filter.comms.is_empty() && self.filter.pids.is_empty() && self.filter.tids.is_empty())
+    /// Whether a filter passes only some of a CPU's switches.
+    pub fn picks_switches(&self) -> bool {
+        let Filter { comms, pids, tids, .. } = &self.filter;
+        self.tests_switches || !(comms.is_empty() && pids.is_empty() && tids.is_empty())
     }
 
     #[inline]
@@ -155,6 +157,18 @@ pub(super) struct Followed {
     pub profile: Profile,
     pub tracker: Tracker,
     pub selection: Selection,
+}
+
+impl Followed {
+    /// The notes of a `sched` report, which is made from `sched_switch` and means to show whole CPUs.
+    pub fn notes(&self, is_empty: bool) -> Vec<String> {
+        let partial = "only some tasks were recorded, so idle time, other tasks' runs and wake-ups by those are \
+                       missing; record with `perf sched record -- COMMAND`";
+        let mut notes = self.tracker.notes();
+        notes.extend(self.tracker.is_of_one_command().then(|| partial.into()));
+        notes.extend(is_empty.then(|| "no such switch was recorded, or none passes the filters".into()));
+        notes
+    }
 }
 
 /// Loads `input`, and tells `report` every step.

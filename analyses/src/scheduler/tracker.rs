@@ -109,9 +109,21 @@ impl Tracker {
         pairing.finish(*latest_time, |step| listener.step(profile, tasks, step, 0));
     }
 
+    /// Only a recording of whole CPUs has the switches of their idle tasks.
+    fn is_of_cpus(&self) -> bool {
+        let Machine { pairing, tasks, .. } = &self.state;
+        pairing.lives.entries().any(|(task, life)| life.is_traced && tasks[task].is_idle())
+    }
+
+    /// Whether the recording has been seen to lack the switches of other tasks than its own.
+    pub fn is_of_one_command(&self) -> bool {
+        let Machine { pairing, has_lost_records, skipped, .. } = &self.state;
+        pairing.has_outsiders && !has_lost_records && skipped.note().is_none() && !self.is_of_cpus()
+    }
+
     /// What was left out, a sentence each.
     pub fn notes(&self) -> Vec<String> {
-        let Machine { ref pairing, ref tasks, has_lost_records, skipped, unreadable, .. } = self.state;
+        let Machine { ref pairing, has_lost_records, skipped, unreadable, .. } = self.state;
         let remedy = match skipped.note() {
             _ if has_lost_records => "; records were lost, so record with a larger buffer (-m)",
             Some(_) => "",
@@ -123,10 +135,8 @@ impl Tracker {
             (unreadable, "event", "with a damaged payload left out"),
         ]);
         notes.extend(skipped.note());
-        // Only a recording of whole CPUs has the switches of their idle tasks.
-        let is_of_cpus = pairing.lives.entries().any(|(task, life)| life.is_traced && tasks[task].is_idle());
         let (seen, online) = (pairing.cpus_with_tracepoint(), self.online_cpus);
-        if is_of_cpus && (1..online).contains(&seen) {
+        if self.is_of_cpus() && (1..online).contains(&seen) {
             let risk = "if -C left the others out, a wait can hide runs on them";
             notes.push(format!("switches were seen on only {seen} of {online} CPUs; {risk}"));
         }

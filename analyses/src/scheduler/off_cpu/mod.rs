@@ -187,6 +187,7 @@ pub fn write_off_cpu(input: Input, options: &OffCpuOptions, out: &mut impl Write
         None => from_switches(input)?,
     };
     notes.extend(totals.gaps(options).map(|gap| format!("{gap}; record with `{}`", REQUIRED.record)));
+    notes.extend(totals.is_empty().then(|| "no wait was recorded, or none passes the filters".into()));
     totals.write(options, out)?;
     Ok(notes)
 }

@@ -74,9 +74,13 @@ impl Totals {
         self.threads.entry(thread).or_default();
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.all.count == 0
+    }
+
     /// What the tables that are shown cannot tell.
     pub fn gaps(&self, options: &OffCpuOptions) -> impl Iterator<Item = &'static str> {
-        let shows = |view| views(options).contains(&view) && self.all.count > 0;
+        let shows = |view| views(options).contains(&view) && !self.is_empty();
         let no_stacks = shows(OffCpuView::Stack) && self.stacks.keys().all(|(_, functions)| functions.is_empty());
         let mut wakers = self.wakers.keys().map(|(_, waker)| waker.as_str());
         let no_wakers = shows(OffCpuView::Waker)

@@ -109,6 +109,7 @@ struct History<'call, W> {
     options: &'call TimehistOptions,
     lines: Option<Lines<'call, W>>,
     sums: Sums,
+    has_switches: bool,
 }
 
 impl<W: Write + Send> Report for History<'_, W> {
@@ -150,6 +151,7 @@ impl<W: Write + Send> History<'_, W> {
         if !(switch.leaving.passes && has_priority && is_wanted) {
             return;
         }
+        self.has_switches = true;
         if options.summary != Summary::None {
             self.sums.add(&switch, task.is_idle(), before.filter(|_| options.idle_only));
         }
@@ -179,18 +181,21 @@ pub fn write_timehist(
     let cpus = header.features.cpus.map_or(0, |cpus| cpus.available);
     let lines = (options.summary != Summary::Only)
         .then(|| Lines::new(options, cpus, Listing::new(options.format, &lines::COLUMNS, &mut *out)));
-    let mut history = History { options, lines, sums: Sums::default() };
+    let mut history = History { options, lines, sums: Sums::default(), has_switches: false };
     let followed = follow(input, &needs, &mut history)?;
-    let History { lines, sums, .. } = history;
+    let History { lines, sums, has_switches, .. } = history;
     let scene = Scene { profile: &followed.profile, tasks: followed.tracker.tasks(), selection: &followed.selection };
     if let Some(lines) = lines {
         let summary = (options.summary == Summary::After).then(|| ("summary", sums.table(scene).to_json()));
         lines.listing.finish(summary.as_slice())?;
     }
+    // Otherwise the idle tasks' switches are missing, and each CPU would seem never to have been idle.
+    let knows_idle_time =
+        !(followed.selection.picks_switches() || options.priorities.is_some() || followed.tracker.is_of_one_command());
     match (options.summary, options.format) {
-        (Summary::After | Summary::Only, Format::Text) => out.write_all(&sums.text(scene, options))?,
+        (Summary::After | Summary::Only, Format::Text) => out.write_all(&sums.text(scene, options, knows_idle_time))?,
         (Summary::Only, format) => sums.table(scene).write(format, out)?,
         _ => {}
     }
-    Ok(followed.tracker.notes())
+    Ok(followed.notes(!has_switches))
 }

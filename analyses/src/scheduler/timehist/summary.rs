@@ -111,7 +111,7 @@ impl Sums {
         table
     }
 
-    pub fn text(&self, scene: Scene<'_>, options: &TimehistOptions) -> Vec<u8> {
+    pub fn text(&self, scene: Scene<'_>, options: &TimehistOptions, knows_idle_time: bool) -> Vec<u8> {
         let (mut text, rows) = (Vec::new(), self.rows(scene));
         let shows_waits = options.state && !options.idle_only;
         let (title, columns) = match (options.idle_only, shows_waits) {
@@ -125,7 +125,7 @@ impl Sums {
         rows.iter().for_each(|(task, runs)| put_row(&mut text, task, runs, shows_waits));
 
         let span = self.span.map_or(0, |(first, last)| last - first);
-        if !scene.selection.names_tasks() {
+        if knows_idle_time {
             self.put_idle_time(&mut text, span);
         }
         if options.idle_only {

@@ -146,3 +146,28 @@ fn a_recording_of_some_cpus_says_so() {
     assert!(recorded.run("sched latency").stderr.contains("on only 1 of 2 CPUs"));
     assert_eq!(Recorded::busy_day().run("sched latency").stderr, "");
 }
+
+#[test]
+fn idle_time_is_given_only_where_it_was_seen() {
+    let mut schedule = Schedule::new(false);
+    for time in [0, 1000, 2000] {
+        schedule.switch(time, 0, SERVER, ASLEEP, IDLE);
+    }
+    let (one_command, busy_day) = (Recorded::new(&schedule), Recorded::busy_day());
+    for (recorded, flags) in [(&one_command, "-s"), (&busy_day, "-s --prio 0-99"), (&busy_day, "-s --focus pipe_read")]
+    {
+        assert!(!recorded.text(&format!("sched timehist {flags}")).contains("idle for"), "{flags}");
+    }
+    for report in ["latency", "timehist", "map"] {
+        assert!(one_command.run(&format!("sched {report}")).stderr.contains("only some tasks were"), "{report}");
+    }
+}
+
+#[test]
+fn an_empty_report_says_why() {
+    let recorded = Recorded::busy_day();
+    for report in ["sched latency", "sched timehist", "sched timehist -s", "sched map", "offcpu"] {
+        let says_so = |name| recorded.run(&format!("{report} --comms {name}")).stderr.contains("none passes");
+        assert_eq!(["absent", "worker"].map(says_so), [true, false], "{report}");
+    }
+}

@@ -214,6 +214,19 @@ impl SystemReport for Allocations {
 
     fn notes(&self) -> Vec<String> {
         let unmatched = self.allocators.slab.as_ref().map_or(0, |slab| slab.unmatched_frees);
-        super::counted_notes([(unmatched, "free", "left out: the allocation was not recorded, so its size is unknown")])
+        let unknown = "left out: the allocation was not recorded, so its size is unknown";
+        let mut notes = super::counted_notes([(unmatched, "free", unknown)]);
+        let has = |name| has_tracepoint(&self.profile.header, name);
+        for (is_shown, allocation, free) in [
+            (self.options.slab, "kmem:kmalloc", "kmem:kfree"),
+            (self.options.slab, "kmem:kmem_cache_alloc", "kmem:kmem_cache_free"),
+            (self.options.pages, "kmem:mm_page_alloc", "kmem:mm_page_free"),
+        ] {
+            let lacks_frees = is_shown && has(allocation) && !has(free);
+            notes.extend(lacks_frees.then(|| format!("{free} was not recorded, so no {allocation} counts as freed")));
+        }
+        let is_empty = self.summaries().all(|(_, figures)| figures.contains(&("allocations", 0)));
+        notes.extend(is_empty.then(|| "no allocation was recorded, or none passes the filters".into()));
+        notes
     }
 }

@@ -115,9 +115,10 @@ fn counters(header: &Header, filter: &Filter) -> Result<(Vec<Counter>, Vec<usize
     let names: Vec<String> = header.events.iter().map(|event| without_box(&event.name)).collect();
     let mut is_chosen = vec![filter.events.is_empty(); names.len()];
     for wanted in &filter.events {
-        match names.iter().position(|name| name == wanted) {
-            Some(event) => is_chosen[event] = true,
-            None => find_events(header, wanted)?.into_iter().for_each(|event| is_chosen[event.index()] = true),
+        if names.contains(wanted) {
+            is_chosen.iter_mut().zip(&names).for_each(|(is_chosen, name)| *is_chosen |= name == wanted);
+        } else {
+            find_events(header, wanted)?.into_iter().for_each(|event| is_chosen[event.index()] = true);
         }
     }
     let (mut counters, mut positions) = (Vec::<Counter>::new(), Vec::new());

@@ -72,3 +72,13 @@ fn filters_choose_allocations_whoever_frees_them() {
     assert_says(&sandbox, "kmem stat --caller --alloc --format csv", 2, "one table");
     assert_says(&sandbox, "kmem stat --page --caller -s frag", 2, "for --slab");
 }
+
+#[test]
+fn memory_is_not_silently_taken_for_leaked_when_no_frees_were_recorded() {
+    let mut tracer =
+        Tracer::new("x86_64", &[TracepointSpec::new("kmem:mm_page_alloc", "pfn,order,gfp_flags,migratetype")]);
+    let sandbox = tracer.hit(0, 7, 0, &[100, 0, 8, 1]).sandbox();
+    assert_says(&sandbox, "kmem stat --live --caller", 0, "kmem:mm_page_free was not recorded");
+    assert_says(&sandbox, "kmem stat --tid 8", 0, "none passes the filters");
+    assert!(!allocations().sandbox().run(&["kmem", "stat", "--slab", "--page"]).stderr.contains("counts as freed"));
+}

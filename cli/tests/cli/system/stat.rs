@@ -124,3 +124,9 @@ fn diff_tells_changed_counts_from_noise() {
     sandbox.write("damaged", damaged.file());
     assert_says(&sandbox, "diff old0 damaged", 0, "damaged: 8 damaged bytes were skipped");
 }
+
+#[test]
+fn an_event_of_two_groups_is_chosen_in_both() {
+    let sandbox = Sandbox::with_recording(&run(&[CORE[2], CORE[3], ("cycles", 0, 0, [SECOND; 2])]));
+    assert_eq!(rows(&sandbox, "stat report --event cycles", "value"), ["8000000000", "4000000000"]);
+}

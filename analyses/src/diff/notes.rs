@@ -8,7 +8,7 @@ use super::samples::{Loaded, Run};
 use super::unit::Unit;
 use super::{Key, Options, StackUse};
 use crate::profile::{Id, Profile};
-use crate::text::share;
+use crate::text::{count_of, share};
 
 /// A run that lost more than one sample in this many looks cheaper than it was by enough to matter.
 const HEAVY_LOSS: u64 = 50;
@@ -20,6 +20,7 @@ pub fn of_profiles<'inputs>(inputs: impl Iterator<Item = (&'inputs str, &'inputs
 
 pub fn about_inputs(inputs: &[Loaded], chosen: &Chosen) -> Vec<String> {
     let mut notes = of_profiles(inputs.iter().map(|input| (input.name.as_str(), &input.profile)));
+    notes.extend(emptied_runs(inputs, chosen));
     let machine = differing_machines(inputs);
     notes.extend([machine, heavy_loss(inputs, chosen), differing_modes(inputs, chosen)].into_iter().flatten());
     notes.extend(other_events(inputs, chosen));
@@ -30,6 +31,17 @@ pub fn about_inputs(inputs: &[Loaded], chosen: &Chosen) -> Vec<String> {
         });
     }
     notes
+}
+
+/// Ids and times differ between runs, so a filter on them easily fits only one.
+fn emptied_runs(inputs: &[Loaded], chosen: &Chosen) -> Option<String> {
+    let mut emptied = inputs.iter().zip(&chosen.ids).filter(|(_, event)| event.is_none());
+    let first = &emptied.next()?.0.name;
+    let others = match emptied.count() as u64 {
+        0 => String::new(),
+        count => format!(" and {}", count_of(count, "other run")),
+    };
+    Some(format!("the filters leave no samples in {first}{others}, which counts as a cost of 0"))
 }
 
 fn differing_machines(inputs: &[Loaded]) -> Option<String> {

@@ -1,6 +1,6 @@
 //! `perfdig flamegraph` and `perfdig html`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -114,8 +114,12 @@ impl PictureArgs {
         Sampling { weight: self.weight.clone(), threads, inlined: !self.no_inline }
     }
 
-    fn write(&self, draw: impl FnOnce(Input, &mut Out) -> Result<Vec<String>, Error>) -> Result<ExitCode> {
-        refuse_other_formats(&self.output)?;
+    fn write(
+        &self,
+        extension: &str,
+        draw: impl FnOnce(Input, &mut Out) -> Result<Vec<String>, Error>,
+    ) -> Result<ExitCode> {
+        refuse_other_formats(&self.output, extension)?;
         let input = self.input.open_filtered(&self.filter)?;
         let notes = output::to_file(&self.output, &[&self.input.path], Access::Usual, |out| Ok(draw(input, out)?))?;
         notes.iter().for_each(|note| console::note(note));
@@ -123,13 +127,12 @@ impl PictureArgs {
     }
 }
 
-/// A name such as `graph.png` asks for what is not drawn.
-pub(super) fn refuse_other_formats(output: &std::path::Path) -> Result<(), Error> {
+/// A name such as `graph.png` asks for what is not drawn. A browser still shows an SVG that is called `.html`.
+pub(super) fn refuse_other_formats(output: &Path, written: &str) -> Result<(), Error> {
+    const FORMATS: [&str; 11] = ["svg", "png", "jpg", "jpeg", "gif", "webp", "pdf", "svgz", "gz", "csv", "json"];
     let extension = output.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    if ["png", "jpg", "jpeg", "gif", "webp", "pdf", "svgz", "gz"].contains(&extension.as_str()) {
-        return Err(Error::Usage(format!(
-            "cannot write a .{extension} file: flame graphs are .svg and pages are .html"
-        )));
+    if extension != written && FORMATS.contains(&extension.as_str()) {
+        return Err(Error::Usage(format!("cannot write a .{extension} file: this output is .{written}")));
     }
     Ok(())
 }
@@ -143,13 +146,13 @@ impl Command {
                 let direction = if reverse { Direction::LeafFirst } else { Direction::RootFirst };
                 let title = picture.title.clone();
                 let options = FlameOptions { sampling, direction, icicle, time_order, hot_cold, min_width, title };
-                picture.write(|input, out| visual::write_flame_graph(input, &options, out))
+                picture.write("svg", |input, out| visual::write_flame_graph(input, &options, out))
             }
             Self::Html(PageArgs { source, source_map, picture }) => {
                 let sources = (source || !source_map.is_empty()).then_some(Sources { maps: source_map });
                 let options =
                     PageOptions { sampling: picture.sampling(Threads::Name), sources, title: picture.title.clone() };
-                picture.write(|input, out| visual::write_page(input, &options, out))
+                picture.write("html", |input, out| visual::write_page(input, &options, out))
             }
         }
     }

@@ -89,7 +89,12 @@ impl DiffArgs {
 
     fn options(&self, keys: Vec<Key>) -> Result<diff::Options> {
         let args = &self.judged;
-        args.flamegraph.iter().chain(&args.html).try_for_each(|path| refuse_other_formats(path))?;
+        for (path, extension) in [(&args.flamegraph, "svg"), (&args.html, "html")] {
+            path.iter().try_for_each(|path| refuse_other_formats(path, extension))?;
+            if path.as_deref() == Some(Path::new("-")) && self.format != FormatName::Text {
+                return Err(usage("the picture takes standard output, which leaves no place for --format"));
+            }
+        }
         let is_drawn = args.flamegraph.is_some() || args.html.is_some();
         if is_drawn && !keys.contains(&Key::Symbol) {
             return Err(usage("--flamegraph and --html show functions, so --sort must include symbol"));
@@ -129,6 +134,9 @@ impl DiffArgs {
     /// A reader that left early must not turn a regression into a success.
     fn conclude(&self, written: Result<()>, regression: Option<String>, is_told: bool) -> Result<ExitCode> {
         let Some(regression) = regression else { return written.map(|()| ExitCode::SUCCESS) };
+        if let Err(error) = written {
+            crate::fail(&error);
+        }
         if !is_told {
             self.print_notes(&[regression]);
         }
@@ -177,7 +185,7 @@ impl DiffArgs {
         if self.sort.is_some() || args.flamegraph.is_some() || args.html.is_some() || args.children {
             return Err(usage("counts have no functions or stacks for --sort, --children, --flamegraph or --html"));
         }
-        for (name, input) in before.iter_mut().chain(&mut after) {
+        for (name, input) in before.iter_mut().chain(&mut after).filter(|_| !self.quiet) {
             let name = name.clone();
             let tell = move |note: &String| console::note(&format!("{name}: {note}"));
             input.on_loaded = Box::new(move |profile| profile.notes().iter().for_each(&tell));

@@ -9,6 +9,7 @@ use perfdig_analyses::scheduler::{self, Highlight, TimechartOptions};
 use perfdig_analyses::table::Format;
 
 use crate::args::{FilterArgs, FormatArgs, InputArgs};
+use crate::commands::visual::refuse_other_formats;
 use crate::output::{self, Access, Out};
 
 #[derive(Args)]
@@ -62,6 +63,9 @@ impl TimechartArgs {
             highlight: self.highlight.map(|text| text.parse().map_or(Highlight::Name(text), Highlight::LongerThan)),
             format: self.format.format(),
         };
+        if let Some(path) = self.output.as_ref().filter(|_| options.format == Format::Text) {
+            refuse_other_formats(path, "svg")?;
+        }
         let usual = Path::new(if options.format == Format::Text { "output.svg" } else { "-" });
         let (path, input) = (self.output.as_deref().unwrap_or(usual), self.input.open_filtered(&self.filter)?);
         let write = |out: &mut Out| Ok(scheduler::write_timechart(input, &options, out)?);

@@ -203,6 +203,8 @@ fn what_cannot_be_compared_is_refused_with_the_reason() {
         ("a a -c ratio -o 2", 2, "--order"),
         ("a a --period", 2, "--compute"),
         ("a a --sort dso --html d.html", 2, "symbol"),
+        ("a a --flamegraph - --format json", 2, "standard output"),
+        ("a a --html d.svg", 2, "cannot write a .svg file"),
         ("a a --flamegraph a", 2, "is the input"),
     ] {
         let outcome = sandbox.run(&arguments(line));
@@ -226,4 +228,19 @@ fn a_steady_change_leads_a_somewhat_larger_erratic_one() {
     assert_eq!(["transform", "spin"].map(|name| row(&answer, name)["erratic"].as_bool()), [Some(false), Some(true)]);
     assert!(sandbox.stdout(&arguments(sides)).contains("the interval allows: spin."));
     assert!(sandbox.stdout(&arguments("old0 new0")).contains("One run a side cannot show"));
+}
+
+#[test]
+fn a_run_that_the_filters_empty_is_named() {
+    let notes = pair(Run::of(&BASE), Run::of(&BASE)).run(&arguments("a b --pid 100")).stderr;
+    assert!(notes.contains("the filters leave no samples in b,"), "{notes}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_regression_does_not_hide_a_failure_to_write() {
+    let (sandbox, full) = (regression(), std::fs::File::create("/dev/full").unwrap());
+    let output = sandbox.command(&arguments("a b --fail-above 1")).stdout(full).output().unwrap();
+    assert_eq!(output.status.code(), Some(3));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write the output"));
 }

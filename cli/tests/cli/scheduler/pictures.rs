@@ -79,3 +79,11 @@ fn a_chrome_trace_has_cpu_tracks_and_an_arrow_for_each_wakeup() {
     ];
     assert_eq!(arrows, expected);
 }
+
+#[test]
+fn the_picture_is_not_written_under_the_name_of_another_format() {
+    let recorded = Recorded::busy_day();
+    for (flags, status) in [("-o t.png", 2), ("-o t.csv", 2), ("-o t.csv --format csv", 0), ("-o t.svg", 0)] {
+        assert_eq!(recorded.run(&format!("timechart {flags}")).status, Some(status), "{flags}");
+    }
+}

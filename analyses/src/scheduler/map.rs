@@ -72,6 +72,9 @@ pub fn write_map(input: Input, options: &MapOptions, out: &mut (impl Write + Sen
 
 impl<W: Write + Send> Report for Map<'_, W> {
     fn step(&mut self, scene: Scene<'_>, step: &Step<'_>) {
+        if matches!(step, Step::NextRecording) {
+            self.columns.clear();
+        }
         let &Step::Leave(Departure { task, leaving, handover: Some(handover), .. }) = step else { return };
         let Some(cpu) = leaving.at.cpu.filter(|_| scene.selection.has_cpu(leaving.at.cpu)) else { return };
         let (previous, next) = (&scene.tasks[task], &scene.tasks[handover.next]);

@@ -45,6 +45,8 @@ struct Cpu {
 #[derive(Default)]
 pub(super) struct Pairing {
     pub lives: PerTask<Life>,
+    /// How many tasks belong to earlier recordings of a dataset.
+    earlier_tasks: usize,
     cpus: Vec<Cpu>,
     /// Whether a task has left a CPU that it was not seen to take, as in a recording of one command.
     pub is_partial: bool,
@@ -72,6 +74,11 @@ fn is_sound(absence: &Absence, latest_loss: u64, end: u64) -> bool {
 }
 
 impl Pairing {
+    pub fn begin_recording(&mut self, earlier_tasks: usize) {
+        let Self { lives, has_outsiders, unpaired, .. } = std::mem::take(self);
+        *self = Self { lives, earlier_tasks, has_outsiders, unpaired, ..Self::default() };
+    }
+
     #[inline]
     pub fn holds(&self, task: TaskId, cpu: Option<u32>) -> bool {
         cpu.is_none_or(|cpu| self.cpus.get(cpu as usize).is_some_and(|cpu| cpu.current == Some(task)))
@@ -158,7 +165,7 @@ impl Pairing {
 
     /// Tells of the runs and absences that were not over at `end`.
     pub fn finish(&self, end: u64, mut tell: impl FnMut(&Step<'_>)) {
-        for (task, life) in self.lives.entries() {
+        for (task, life) in self.lives.entries().skip(self.earlier_tasks) {
             let Arrival { at, absence, .. } = life.latest;
             if life.phase == Phase::Running {
                 let holds_cpu = self.holds(task, at.cpu) && (life.is_traced || !self.is_partial);

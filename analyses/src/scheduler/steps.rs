@@ -152,6 +152,8 @@ pub(crate) enum Step<'step> {
     },
     /// Events are missing here.
     Gap,
+    /// Another recording of a dataset begins, with tasks, CPUs and a clock of its own.
+    NextRecording,
     /// A run that no switch ended: it lasted until the task's exit, or until the recording's end.
     LastRun {
         arrival: &'step Arrival,

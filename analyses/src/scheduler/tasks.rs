@@ -84,6 +84,11 @@ fn push(all: &mut Dictionary<TaskId, Task>, tid: i32, name: &[u8]) -> TaskId {
 }
 
 impl Tasks {
+    /// The kernel's ids mean other tasks from now on.
+    pub(super) fn begin_recording(&mut self) {
+        *self = Self { all: std::mem::take(&mut self.all), ..Self::default() };
+    }
+
     fn idle(&mut self, cpu: Option<u32>) -> TaskId {
         *self.idle.entry(cpu).or_insert_with(|| push(&mut self.all, 0, b"swapper"))
     }

@@ -38,6 +38,8 @@ impl<F: FnMut(&Tasks, &Step<'_>, usize)> Listener for F {
 pub(crate) struct Tracker {
     layouts: Vec<Option<Layout>>,
     online_cpus: usize,
+    /// How many recordings have begun.
+    recordings: usize,
     state: Machine,
 }
 
@@ -67,7 +69,7 @@ impl Tracker {
         let has_tracepoint = layouts.iter().flatten().any(Layout::is_switch);
         let online_cpus = header.features.cpus.map_or(0, |cpus| cpus.online as usize);
         let state = Machine { has_tracepoint, has_records: has_switch_records(header), ..Machine::default() };
-        Self { layouts, online_cpus, state }
+        Self { layouts, online_cpus, recordings: 1, state }
     }
 
     /// `needs`, and what the tracker reads as well.
@@ -80,6 +82,9 @@ impl Tracker {
     }
 
     pub fn take(&mut self, profile: &Profile, batch: &Batch, listener: &mut impl Listener) {
+        if profile.recordings.len() > self.recordings {
+            self.begin_recording(profile, listener);
+        }
         let (state, mut side) = (&mut self.state, batch.side.iter().peekable());
         for row in 0..batch.samples.len() {
             let sample = batch.samples.get(row);
@@ -101,6 +106,16 @@ impl Tracker {
         }
         state.position = batch.samples.len();
         side.for_each(|record| state.record(profile, record, listener));
+    }
+
+    #[cold]
+    fn begin_recording(&mut self, profile: &Profile, listener: &mut impl Listener) {
+        self.finish(profile, listener);
+        self.recordings = profile.recordings.len();
+        let Machine { tasks, pairing, .. } = &mut self.state;
+        tasks.begin_recording();
+        pairing.begin_recording(tasks.len());
+        listener.step(profile, tasks, &Step::NextRecording, 0);
     }
 
     /// Tells of the runs and absences that were not over when the recording ended.

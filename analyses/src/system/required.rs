@@ -3,7 +3,7 @@
 use perfdig_parser::{Attr, AttrFlags, Header, SampleFormat};
 
 use crate::error::Error;
-use crate::profile::{EventId, Id};
+use crate::profile::{EventId, Id, Profile};
 use crate::text::count_of;
 use crate::tracepoint::{Field, Tracepoint};
 
@@ -33,6 +33,15 @@ pub(crate) fn has_tracepoint(header: &Header, name: &str) -> bool {
 /// Whether `--switch-events` was given.
 pub(crate) fn has_switch_records(header: &Header) -> bool {
     header.events.iter().any(|event| event.attr.flags.contains(AttrFlags::CONTEXT_SWITCH))
+}
+
+/// For a report on addresses, times or counters, which mean nothing beside those of another machine or run.
+pub(crate) fn require_one_recording(profile: &Profile, subject: &str) -> Result<(), Error> {
+    if profile.recordings.len() > 1 {
+        let advice = "pick one with --where, as in --where host=NAME";
+        return Err(Error::Unanswerable(format!("{subject} of several recordings cannot be taken together; {advice}")));
+    }
+    Ok(())
 }
 
 /// The hits that perf skipped. Under `-F` or `-c` it records one in so many, and gives that number as the period.

@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
 use crate::row_stream::RowStream;
-use crate::system::required::{Required, has_tracepoint};
+use crate::system::required::{Required, has_tracepoint, require_one_recording};
 use crate::table::Format;
 use crate::text::count_of;
 
@@ -255,6 +255,7 @@ pub fn write_timechart(
     }
     let mut chart = Chart::default();
     let followed = follow(input, &Needs::no_code(), &mut chart)?;
+    require_one_recording(&followed.profile, "the time lines")?;
     let scene = Scene { profile: &followed.profile, tasks: followed.tracker.tasks(), selection: &followed.selection };
     chart.finish(scene);
     let (cpus, mut tasks, mut notes) =

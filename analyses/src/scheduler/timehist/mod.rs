@@ -129,6 +129,7 @@ impl<W: Write + Send> Report for History<'_, W> {
                     lines.migration(scene, at, by, task, (from, to));
                 }
             }
+            Step::NextRecording => self.sums.begin_recording(),
             _ => {}
         }
     }

@@ -42,6 +42,8 @@ pub(super) struct Sums {
     cpus: BTreeMap<u32, Cpu>,
     switches: u64,
     span: Option<(u64, u64)>,
+    /// The length of the spans of earlier recordings.
+    earlier_time: u64,
 }
 
 impl Sums {
@@ -54,6 +56,15 @@ impl Sums {
     pub fn note_time(&mut self, switch: &Switch<'_>) {
         let (start, end) = (switch.leaving.at.time - switch.run.unwrap_or(0), switch.leaving.at.time);
         self.span = Some(self.span.map_or((start, end), |(first, last)| (first.min(start), last.max(end))));
+    }
+
+    fn whole_time(&self) -> u64 {
+        self.span.map_or(0, |(first, last)| last - first).saturating_add(self.earlier_time)
+    }
+
+    pub fn begin_recording(&mut self) {
+        (self.earlier_time, self.span) = (self.whole_time(), None);
+        self.cpus.values_mut().for_each(|cpu| cpu.latest = None);
     }
 
     pub fn migration(&mut self, task: TaskId) {
@@ -124,7 +135,7 @@ impl Sums {
         text.text(if shows_waits { "       (msec)\n" } else { "       %\n" }).fill(b'-', 117).text("\n");
         rows.iter().for_each(|(task, runs)| put_row(&mut text, task, runs, shows_waits));
 
-        let span = self.span.map_or(0, |(first, last)| last - first);
+        let span = self.whole_time();
         if knows_idle_time {
             self.put_idle_time(&mut text, span);
         }

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
 use crate::profile::{FrameId, Profile, Sample, SampleDetail, ThreadId};
-use crate::system::required::Required;
+use crate::system::required::{Required, require_one_recording};
 
 const REQUIRED: Required<'_> = Required { report: "c2c report", record: "perf c2c record COMMAND" };
 
@@ -223,6 +223,7 @@ impl CacheLines {
         let mut collector = Collector { line_size: line_size(&header), ..Collector::default() };
         let needs = Needs { details: true, data_symbols: true, lines: !options.no_source, ..Needs::symbols() };
         let profile = input.load(&needs, |profile, batches| {
+            require_one_recording(profile, "the cache lines")?;
             for (sample, detail) in batches.iter().flat_map(|batch| batch.samples.iter().zip(&batch.details)) {
                 if is_access.get(sample.event.0 as usize) == Some(&true) {
                     collector.add(profile, &sample, detail);

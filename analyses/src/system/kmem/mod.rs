@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
 use crate::profile::Profile;
-use crate::system::required::has_tracepoint;
+use crate::system::required::{has_tracepoint, require_one_recording};
 use crate::table::Table;
 
 const RULE_WIDTH: usize = 105;
@@ -176,6 +176,7 @@ impl Allocations {
             _ => Needs::no_code(),
         };
         let profile = walk(input, needs, &mut allocators)?;
+        require_one_recording(&profile, "the allocations")?;
         Ok(Self { profile, allocators, options })
     }
 

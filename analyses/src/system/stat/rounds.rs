@@ -8,6 +8,7 @@ use crate::filter::Filter;
 use crate::input::Input;
 use crate::needs::Needs;
 use crate::profile::Profile;
+use crate::system::required::require_one_recording;
 
 /// The error for an option that only samples can serve.
 pub(crate) fn not_samples() -> Error {
@@ -36,6 +37,7 @@ pub(crate) fn load_rounds(
 ) -> Result<(Profile, CountReader), Error> {
     let mut reader = CountReader::default();
     let profile = input.load(&Needs { side: stat::RECORD_KINDS.into(), ..Needs::default() }, |profile, batches| {
+        require_one_recording(profile, "the counts")?;
         for side in batches.iter().flat_map(|batch| &batch.side) {
             let damaged = |cause| Error::Unanswerable(format!("a record of counts is damaged: {cause}"));
             if let Some(round) = reader.absorb(side.kind, &side.body, &profile.header).map_err(damaged)? {

@@ -171,3 +171,21 @@ fn an_empty_report_says_why() {
         assert_eq!(["absent", "worker"].map(says_so), [true, false], "{report}");
     }
 }
+
+#[test]
+fn no_span_reaches_from_one_recording_of_a_dataset_into_the_next() {
+    let (recorded, mut later) = (Recorded::busy_day(), Schedule::new(false));
+    later.switch(500_000, 0, IDLE, 0, SERVER).switch(501_000, 0, SERVER, PREEMPTED, BATCH);
+    recorded.0.write("later.data", later.switch(502_000, 0, BATCH, ASLEEP, SERVER).recorder.file());
+    recorded.0.stdout(&["export", "--to", "dataset", "-o", "both", "perf.data", "later.data"]);
+    for (line, columns) in
+        [("offcpu --by thread", "tid off_cpu_ns on_cpu_ns"), ("sched timehist", "tid wait_ns run_ns")]
+    {
+        let rows = |input| recorded.rows(&format!("{line} -i {input}"), columns);
+        let mut answers = [rows("both"), [rows("perf.data"), rows("later.data")].concat()];
+        answers.iter_mut().for_each(|rows| rows.sort());
+        assert_eq!(answers[0], answers[1], "{line}");
+    }
+    assert!(recorded.text("sched timehist -s -i both").contains("scheduling time (msec): 22.000"));
+    assert!(recorded.run("timechart -i both").stderr.contains("several recordings"));
+}

@@ -130,3 +130,11 @@ fn an_event_of_two_groups_is_chosen_in_both() {
     let sandbox = Sandbox::with_recording(&run(&[CORE[2], CORE[3], ("cycles", 0, 0, [SECOND; 2])]));
     assert_eq!(rows(&sandbox, "stat report --event cycles", "value"), ["8000000000", "4000000000"]);
 }
+
+#[test]
+fn the_counts_of_several_recordings_are_refused() {
+    let sandbox = Sandbox::with_recording(&run(&CORE));
+    sandbox.write("other.data", run(&CORE[..2]));
+    sandbox.stdout(&["export", "--to", "dataset", "-o", "both", "perf.data", "other.data"]);
+    assert_says(&sandbox, "stat report -i both", 1, "several recordings");
+}

@@ -5,6 +5,19 @@ use symbolic_demangle::{Demangle, DemangleOptions};
 
 const MAX_ATTEMPTS: usize = 64;
 
+/// What the demangler writes, and what perf does. The first is left before an empty pack of template arguments.
+const SPELLINGS: [(&str, &str); 5] = [
+    (", >", ">"),
+    ("std::basic_istream<char, std::char_traits<char> >", "std::istream"),
+    ("std::basic_iostream<char, std::char_traits<char> >", "std::iostream"),
+    ("std::istream >", "std::istream>"),
+    ("std::iostream >", "std::iostream>"),
+];
+
+/// The demangler casts a number to these types, where perf gives it a suffix.
+const SUFFIXES: [(&str, &str); 5] =
+    [("unsigned int", "u"), ("long", "l"), ("unsigned long", "ul"), ("long long", "ll"), ("unsigned long long", "ull")];
+
 /// The readable form of `name`, without parameters. `None` if it has no mangling prefix or does not decode.
 ///
 /// What follows the mangled part is kept: a symbol version, `@plt`, or the mark on a function's `.cold` part.
@@ -41,8 +54,46 @@ fn cpp(name: &str) -> Option<String> {
     // The types that follow a name can be too much for it. A nested or template name ends at some `E` before them.
     let shortened = whole.match_indices('E').take(MAX_ATTEMPTS).map(|(at, _)| &whole[..=at]);
     let plain = [&*whole].into_iter().chain(shortened).find_map(|name| decode(name, Language::Cpp))?;
-    // It leaves the qualifier on a lambda, and a comma before an empty pack of template arguments.
-    let plain = plain.strip_suffix(" const").unwrap_or(&plain).replace(", >", ">");
+    let mut plain = with_suffixed_numbers(without_qualifiers(&plain));
+    for (own, perfs) in SPELLINGS {
+        if plain.contains(own) {
+            plain = plain.replace(own, perfs);
+        }
+    }
+    let plain = standard_constructor(&plain).unwrap_or(plain);
     let part = if copy_marks.contains(".cold") { " [clone .cold]" } else { "" };
     Some(format!("{kind}{plain}{part}"))
+}
+
+/// The demangler leaves out a method's parameters, but not always the qualifiers after them.
+fn without_qualifiers(name: &str) -> &str {
+    [" &&", " &", " const"].into_iter().fold(name, |name, qualifier| name.strip_suffix(qualifier).unwrap_or(name))
+}
+
+/// Turns `array<int, (unsigned long)4>` into `array<int, 4ul>`.
+fn with_suffixed_numbers(name: &str) -> String {
+    let mut parts = name.split('(');
+    let mut out = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let number = part.split_once(')').and_then(|(cast, rest)| {
+            let (_, suffix) = SUFFIXES.into_iter().find(|&(known, _)| known == cast)?;
+            let length = rest.find(|c: char| !c.is_ascii_digit() && c != '-').filter(|&length| length > 0)?;
+            Some([&rest[..length], suffix, &rest[length..]])
+        });
+        out.extend(number.unwrap_or(["(", part, ""]));
+    }
+    out
+}
+
+/// Four standard classes go by their short names, except in their own constructors and destructors.
+fn standard_constructor(name: &str) -> Option<String> {
+    let (class, method) = name.strip_prefix("std::")?.split_once("::")?;
+    let last_argument = match class {
+        "string" => ", std::allocator<char>",
+        "istream" | "ostream" | "iostream" => "",
+        _ => return None,
+    };
+    let (tilde, method) = method.split_at(method.starts_with('~').into());
+    let rest = method.trim_start_matches("basic_").strip_prefix(class)?;
+    Some(format!("std::basic_{class}<char, std::char_traits<char>{last_argument} >::{tilde}basic_{class}{rest}"))
 }

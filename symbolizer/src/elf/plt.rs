@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use object::read::elf::{ElfFile, FileHeader, Rel, Rela, SectionHeader};
-use object::{Object, ObjectSection, SectionKind, SymbolIndex, elf};
+use object::{Object, ObjectSection, ObjectSegment, SectionKind, SymbolIndex, elf};
 
 use super::Elf;
 use crate::table::{Entry, NameRef, Table, Texts};
@@ -52,11 +52,18 @@ fn name_stubs<H: FileHeader>(object: &ElfFile<'_, H>, symbols: &Table) -> Table 
         let imports = object.elf_dynamic_symbol_table();
         let imported = || imports.symbol_name(object.endian(), imports.symbol(SymbolIndex(pointer.symbol as usize))?);
         let resolved = || Some(symbols.names(symbols.symbol(pointer.resolver?).filter(|at| at.offset == 0)?.index)?.0);
-        let fallback = format!("offset_{start:#x}");
+        let fallback = format!("offset_{:#x}", file_offset(object, start).unwrap_or(start));
         let name = imported().ok().filter(|name| !name.is_empty()).or_else(resolved).unwrap_or(fallback.as_bytes());
         add(start, size, &[name, b"@plt"].concat());
     }
     Table::new(Texts::one(text, true), entries)
+}
+
+fn file_offset<H: FileHeader>(object: &ElfFile<'_, H>, address: u64) -> Option<u64> {
+    object.segments().find_map(|segment| {
+        let distance = address.checked_sub(segment.address()).filter(|&distance| distance < segment.size())?;
+        segment.file_range().0.checked_add(distance)
+    })
 }
 
 /// The relocations in a section, but for those of the kinds that `is_wanted` turns down.

@@ -125,7 +125,8 @@ fn is_label(symbol: &impl Sym, machine: u16, name: &[u8]) -> bool {
         _ => false,
     };
     let is_hidden = matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL);
-    symbol.st_type() == elf::STT_NOTYPE && !is_hidden && !marks_instruction_set
+    // i386's position-independent code keeps the `.L` labels of jump tables, which lie inside functions.
+    symbol.st_type() == elf::STT_NOTYPE && !is_hidden && !marks_instruction_set && !name.starts_with(b".L")
 }
 
 /// The sections whose symbols count, by index. Of a module, those are the ones whose place is known.

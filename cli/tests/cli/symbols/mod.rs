@@ -4,7 +4,7 @@ mod kernel;
 mod places;
 pub mod programs;
 
-use self::programs::{PID, Program, names, recorder, sample, shell};
+use self::programs::{BASE, PID, Program, hex, names, recorder, sample, shell};
 use crate::support::{Sandbox, data_lines};
 
 fn names_at(sandbox: &Sandbox, program: &Program, addresses: &[u64]) -> Vec<String> {
@@ -21,6 +21,15 @@ fn every_linker_layout_gives_functions_and_plt_stubs() {
         let expected = ["main", "puts@plt", "getenv@plt"];
         assert_eq!(names_at(&sandbox, &program, &expected.map(|name| program.address(name) + 1)), expected, "{flags}");
     }
+}
+
+#[test]
+fn a_stub_whose_target_has_no_name_goes_by_its_file_offset() {
+    let (sandbox, source) = (Sandbox::new(), "int main() {}");
+    let program = Program::build(&sandbox, "bin/app", "a.c", source, "-static");
+    let section = shell(&sandbox, "strip bin/app; objdump -hw bin/app | grep ' [.]plt '");
+    let [address, offset] = [3, 5].map(|column| hex(section.split_whitespace().nth(column).unwrap()));
+    assert_eq!(names_at(&sandbox, &program, &[BASE + address]), [format!("offset_{offset:#x}@plt")]);
 }
 
 #[test]
@@ -63,6 +72,21 @@ fn sizes_and_aliases_follow_perfs_rules() {
 }
 
 #[test]
+fn an_assemblers_own_label_does_not_split_a_function() {
+    let source = r#"
+        .globl main
+        .type main, %function
+        main: .skip 16
+        .L12: .skip 16
+        .size main, 32
+        .section .note.GNU-stack, ""
+    "#;
+    let sandbox = Sandbox::new();
+    let program = Program::build(&sandbox, "bin/app", "a.s", source, "-Wa,--keep-locals -Wl,--discard-none");
+    assert_eq!(names_at(&sandbox, &program, &[program.address(".L12") + 1]), ["main"]);
+}
+
+#[test]
 fn names_are_demangled_and_overloads_stay_apart() {
     // The readable forms are those of `c++filt -p`, but that thunks lose their parameters and cold parts are marked.
     let cases = [
@@ -74,6 +98,13 @@ fn names_are_demangled_and_overloads_stay_apart() {
         ("_ZTv0_n24_N3geo5Shape4drawEv", "virtual thunk to geo::Shape::draw"),
         ("_ZZ4mainENKUlvE_clEv", "main::{lambda()#1}::operator()"),
         ("_ZN3geo3maxIiEET_S1_", "geo::max<int>"),
+        ("_ZN3geo4GridILm16ELin2ELj3EE3getEv", "geo::Grid<16ul, -2, 3u>::get"),
+        ("_ZNKO3geo5Shape4nameEv", "geo::Shape::name"),
+        // These are as perf prints them, and `c++filt -p -i`.
+        ("_ZNSi6ignoreEl", "std::istream::ignore"),
+        ("_ZN3geo4loadISdEEvv", "geo::load<std::iostream>"),
+        ("_ZNSoD1Ev", "std::basic_ostream<char, std::char_traits<char> >::~basic_ostream"),
+        ("_ZNSiC2Ev", "std::basic_istream<char, std::char_traits<char> >::basic_istream"),
         ("_ZN4demo5parse17h0123456789abcdefE", "demo::parse"),
         ("_ZN4demo4scan17h0123456789abcdefE.llvm.4711", "demo::scan"),
         ("_RNvCs1234_4demo4walk", "demo::walk"),

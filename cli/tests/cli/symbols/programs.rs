@@ -27,7 +27,7 @@ pub fn shell(sandbox: &Sandbox, script: &str) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
-fn hex(text: &str) -> u64 {
+pub fn hex(text: &str) -> u64 {
     u64::from_str_radix(text.trim_start_matches("0x"), 16).unwrap()
 }
 

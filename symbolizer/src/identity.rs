@@ -64,6 +64,12 @@ impl Identity {
         self.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
     }
 
+    /// For a `jitted-PID-INDEX.so` of `perf inject --jit`, the process that generated its function.
+    pub(crate) fn injected_for(&self) -> Option<i32> {
+        let numbers = str::from_utf8(self.file_name()).ok()?.strip_prefix("jitted-")?.strip_suffix(".so")?;
+        numbers.split_once('-').filter(|(_, index)| index.parse::<u64>().is_ok())?.0.parse().ok()
+    }
+
     /// The name in `perf report`'s `Shared Object` column.
     pub fn short_name(&self) -> String {
         let name = String::from_utf8_lossy(self.file_name());

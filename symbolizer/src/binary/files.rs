@@ -37,7 +37,9 @@ impl Files {
             _ => return files,
         }
         // A map's own id comes in place of its inode, so an id beside an inode is from the table.
-        if let (Some(_), Some(inode), Some(local)) = (identity.build_id, identity.inode, &binary.places.local) {
+        // `perf inject` makes up part of an inode.
+        let inode = identity.inode.filter(|_| identity.injected_for().is_none());
+        if let (Some(_), Some(inode), Some(local)) = (identity.build_id, inode, &binary.places.local) {
             match local.judge_listed_id(&identity.path, inode) {
                 ListedId::Good => {}
                 ListedId::Doubtful => files.is_unverified = true,
@@ -70,6 +72,10 @@ impl Files {
     fn identify(&mut self, binary: &Binary) {
         let (identity, local) = (&binary.identity, binary.places.local.as_ref());
         self.problem = "no build id was recorded, and no named place has the path";
+        if let Some(pid) = identity.injected_for() {
+            self.code = binary.places.jit_file(&identity.path, pid).and_then(Elf::parse);
+            return;
+        }
         match (&identity.kind, local.filter(|_| identity.guest.is_none())) {
             (BinaryKind::File, Some(local)) => match local.mapped_file(&identity.path, identity.inode) {
                 Ok(elf) => self.code = Some(elf),

@@ -62,6 +62,14 @@ mod linux {
         })
     }
 
+    /// How long after the boot a running process started.
+    pub fn started(pid: i32) -> Option<Duration> {
+        // That is the 22nd field, in hundredths of a second. The second is a name, which may hold anything.
+        let fields = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let ticks: u64 = String::from_utf8_lossy(&fields).rsplit(") ").next()?.split(' ').nth(19)?.parse().ok()?;
+        Some(Duration::from_millis(ticks.checked_mul(10)?))
+    }
+
     /// The build id of the running kernel, or of one of its modules.
     pub fn running_id(module: Option<&str>) -> Option<BuildId> {
         let path =
@@ -162,6 +170,10 @@ mod other {
     }
 
     pub fn system() -> Option<super::System> {
+        None
+    }
+
+    pub fn started(_: i32) -> Option<std::time::Duration> {
         None
     }
 

@@ -9,9 +9,9 @@ use foldhash::HashSet;
 use perfdig_parser::side::Inode;
 use perfdig_parser::{BuildId, Header, input};
 
-use super::SymbolOptions;
 use super::file::{FoundFile, open_regular, relative};
 use super::host::{self, Contained, System};
+use super::{Notes, SymbolOptions};
 use crate::elf::Elf;
 
 const GONE: &str = "no build id was recorded, and the file is gone";
@@ -162,7 +162,7 @@ impl Local {
     }
 
     /// The JIT file that process `pid` wrote at `path`. Pids are reused, and anyone can write to `/tmp`.
-    pub fn jit_file(&self, path: &[u8], pid: i32) -> Option<FoundFile> {
+    pub fn jit_file(&self, path: &[u8], pid: i32, notes: &Notes) -> Option<FoundFile> {
         let contained =
             self.containers.iter().find(|process| process.pid == pid).map(|Contained { root, inner_pid, .. }| {
                 let is_map = path == format!("/tmp/perf-{pid}.map").as_bytes();
@@ -170,16 +170,35 @@ impl Local {
             });
         contained.into_iter().chain([Path::new("/").join(relative(path))]).find_map(|path| {
             let file = self.system.as_ref().and_then(|_| open_regular(&path))?;
-            // Anyone can make a link to a file of root's.
-            path.symlink_metadata().ok().filter(host::is_owned_by_user_or_root)?;
-            let metadata = file.metadata().ok().filter(host::is_owned_by_user_or_root)?;
-            let born = metadata.created().or_else(|_| metadata.modified()).ok()?;
-            let booted = self.system.as_ref().filter(|_| self.is_same_boot()).map(|system| system.booted);
-            let is_of_earlier_boot =
-                booted.zip(metadata.modified().ok()).is_some_and(|(booted, written)| written < booted);
-            let is_in_time = !is_of_earlier_boot && self.times.ended.is_none_or(|ended| born <= ended);
-            Some(FoundFile { bytes: input::map(&file).ok().filter(|_| is_in_time)?, path })
+            if let Some(doubt) = self.doubt_about_jit_file(&path, &file.metadata().ok()?, pid) {
+                notes.add(format!(
+                    "{} was not used: {doubt}; if it is right, name it with --symbols-from",
+                    path.display()
+                ));
+                return None;
+            }
+            Some(FoundFile { bytes: input::map(&file).ok()?, path })
         })
+    }
+
+    fn doubt_about_jit_file(&self, path: &Path, metadata: &Metadata, pid: i32) -> Option<&'static str> {
+        let booted = self.system.as_ref().filter(|_| self.is_same_boot()).map(|system| system.booted);
+        let (written, started) =
+            (metadata.modified().ok(), booted.and_then(|booted| booted.checked_add(host::started(pid)?)));
+        // `perf inject` writes its files long after the last sample, but before the recording that names them.
+        let ended = if path.extension() == Some("so".as_ref()) { self.times.written } else { self.times.ended };
+        let is_in_time = |time: Option<SystemTime>| ended.is_none_or(|ended| time.is_some_and(|time| time <= ended));
+        // Anyone can make a link to a file of root's.
+        let is_own_link = path.symlink_metadata().is_ok_and(|link| host::is_owned_by_user_or_root(&link));
+        if !is_own_link || !host::is_owned_by_user_or_root(metadata) {
+            Some("it belongs to another user")
+        } else if booted.zip(written).is_some_and(|(booted, written)| written < booted) {
+            Some("it is from an earlier boot")
+        } else if !is_in_time(metadata.created().ok().or(written)) && !is_in_time(started) {
+            Some("it was written after the recording, perhaps by a later process with that pid")
+        } else {
+            None
+        }
     }
 }
 
@@ -187,6 +206,8 @@ impl Local {
 struct Times {
     began: Option<SystemTime>,
     ended: Option<SystemTime>,
+    /// When its file was last written.
+    written: Option<SystemTime>,
     /// Whether these are only the times at which the file was copied here.
     is_of_copy: bool,
 }
@@ -208,6 +229,6 @@ impl Times {
         });
 
         let is_of_copy = began.is_none() && born.zip(written).is_some_and(|(born, written)| written <= born + copying);
-        Self { began: began.or(born), ended: last_sample.or(written), is_of_copy }
+        Self { began: began.or(born), ended: last_sample.or(written), written, is_of_copy }
     }
 }

@@ -235,7 +235,7 @@ impl Places {
         self.packed.iter().flat_map(move |shelf| shelf.pinned(identity, role))
     }
 
-    /// The perf map or jitdump that process `pid` wrote at `path`.
+    /// The perf map, jitdump or injected function of process `pid` that lay at `path`.
     pub(crate) fn jit_file(&self, path: &[u8], pid: i32) -> Option<FoundFile> {
         // A recording in `/tmp` has every process's map beside it, and anyone's.
         let is_in_tmp =
@@ -255,7 +255,7 @@ impl Places {
         };
         (offers(Standing::Packed).next().or_else(only_named))
             .or_else(|| offers(Standing::Beside).find(|file| !is_in_tmp(file)))
-            .or_else(|| self.local.as_ref()?.jit_file(path, pid))
+            .or_else(|| self.local.as_ref()?.jit_file(path, pid, &self.notes))
     }
 }
 

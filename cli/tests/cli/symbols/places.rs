@@ -151,18 +151,46 @@ fn a_jit_file_at_its_recorded_path_must_be_from_this_host_and_run() {
             std::fs::remove_file(&self.0).ok();
         }
     }
-    let pid = std::process::id() as i32;
-    let recording = |mut recorder: perfdig_testdata::Recorder| {
-        recorder.jit_map(pid, 0x1000..0x2000).sample(&perfdig_testdata::SampleSpec::user(pid, &[0x1000]));
-        Sandbox::with_recording(&recorder.file())
-    };
-    let earlier = recording(on_this_machine());
+    let mut child = std::process::Command::new("true").spawn().unwrap();
+    child.wait().unwrap();
+    // A map that is asked for afterwards, as with `jcmd`, is known to be the process's only while that runs.
+    for (pid, later_name) in [(std::process::id() as i32, "compiled"), (child.id() as i32, "[unknown]")] {
+        let recording = |mut recorder: perfdig_testdata::Recorder| {
+            recorder.jit_map(pid, 0x1000..0x2000).sample(&perfdig_testdata::SampleSpec::user(pid, &[0x1000]));
+            Sandbox::with_recording(&recorder.file())
+        };
+        tick();
+        let earlier = recording(on_this_machine());
+        tick();
+        let map = Removed(format!("/tmp/perf-{pid}.map"));
+        std::fs::write(&map.0, "1000 10 compiled\n").unwrap();
+        assert_eq!(names(&recording(on_this_machine()), ""), ["compiled"]);
+        assert_eq!(names(&recording(recorder()), ""), ["[unknown]"]);
+        let (names, notes) = names_and_notes(&earlier, "");
+        assert_eq!(names, [later_name]);
+        assert_eq!(notes.contains("written after the recording"), later_name == "[unknown]", "{notes}");
+    }
+}
+
+#[test]
+fn the_files_of_perf_inject_are_matched_as_jit_files() {
+    let (sandbox, name) = (Sandbox::new(), format!("jitted-{PID}-3.so"));
+    let (mut here, mut elsewhere) = (on_this_machine(), recorder());
+    // The clock data says that the recording was over before the file was written.
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
+    here.features.insert(29, here.fields().u32(1).u32(1).words(&[now, here.time]).bytes);
+    here.features.insert(21, here.fields().words(&[here.time; 2]).bytes);
     tick();
-    let map = Removed(format!("/tmp/perf-{pid}.map"));
-    std::fs::write(&map.0, "1000 10 compiled\n").unwrap();
-    assert_eq!(names(&recording(on_this_machine()), ""), ["compiled"]);
-    assert_eq!(names(&recording(recorder()), ""), ["[unknown]"]);
-    assert_eq!(names(&earlier, ""), ["[unknown]"]);
+    let program = Program::with_function(&sandbox, &format!("jit/{name}"), "work", "");
+    program.map(&mut here, program.path.to_str().unwrap(), "");
+    sandbox.write("perf.data", sample(here, &[program.address("work")]).file());
+    assert_eq!(names(&sandbox, ""), ["work"]);
+    program.map(&mut elsewhere, &format!("/opt/made-up/{name}"), "");
+    sandbox.write("perf.data", sample(elsewhere, &[program.address("work")]).file());
+    assert_eq!(names(&sandbox, ""), ["[unknown]"]);
+    assert_eq!(names(&sandbox, "--symbols-from jit"), ["work"]);
+    shell(&sandbox, "mv jit/* .");
+    assert_eq!(names(&sandbox, ""), ["work"]);
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! What a caller wants loaded. The loader skips the rest.
 
 use perfdig_parser::RecordKind;
-use xxhash_rust::xxh3::xxh3_64;
+
+/// Odd, with bits that show no pattern.
+pub(crate) const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The parts of a profile to fill in. Times, threads and periods always come.
 #[derive(Clone, Debug, Default)]
@@ -48,12 +50,24 @@ impl Needs {
         Self { stacks: StackNeed::Kept, ..Self::symbols() }
     }
 
+    /// These, and what they cannot do without.
+    pub(crate) fn with_implied(mut self) -> Self {
+        if self.inlined || self.lines {
+            (self.symbols, self.grain) = (true, self.grain.min(Grain::Line));
+        }
+        if self.symbols || self.stacks != StackNeed::None {
+            self.grain = self.grain.min(Grain::Function);
+        }
+        self
+    }
+
     /// Whether the stack of a sample with this time is wanted. The others may get the empty one.
     ///
     /// The choice goes by a hash of the time, so that it cannot fall into step with a loop in the program.
     #[inline]
     pub fn wants_stack_at(&self, time: Option<u64>) -> bool {
-        let is_chosen = |time: u64| (xxh3_64(&time.to_le_bytes()) >> 32) * u64::from(self.stack_stride) < 1 << 32;
+        let mix = |bits: u64| (bits ^ bits >> 32).wrapping_mul(SPREAD);
+        let is_chosen = |time: u64| (mix(mix(time)) >> 32) * u64::from(self.stack_stride) < 1 << 32;
         self.stacks != StackNeed::None && (self.stack_stride <= 1 || time.is_none_or(is_chosen))
     }
 }

@@ -25,4 +25,9 @@ impl Place {
     pub fn new(address: u64, map_start: u64, map_offset: FileOffset) -> Self {
         Self { address, map_start, offset: FileOffset(address.wrapping_sub(map_start).wrapping_add(map_offset.0)) }
     }
+
+    /// Another place in the same mapping. The sum wraps, so it can go down too.
+    pub(crate) fn moved(self, by: u64) -> Self {
+        Self { address: self.address.wrapping_add(by), offset: FileOffset(self.offset.0.wrapping_add(by)), ..self }
+    }
 }

@@ -45,7 +45,7 @@ pub mod unfinished;
 pub mod unwind;
 
 pub use address::{FileOffset, LinkAddress, Place};
-pub use binary::{Binary, ElfFile, Symbol, SymbolIndex, SymbolSource};
+pub use binary::{Binary, ElfFile, Reach, Symbol, SymbolIndex, SymbolSource};
 pub use demangle::demangle;
 pub use elf::ModuleLayout;
 pub use identity::{BinaryKind, Identity};

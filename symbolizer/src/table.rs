@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 use bytes::Bytes;
 use perfdig_parser::prefetch;
 
-use crate::binary::{Symbol, SymbolIndex};
+use crate::binary::{Reach, Symbol, SymbolIndex};
 use crate::demangle::demangle;
 
 /// perf lets a symbol with no size and nothing after it run to the end of the next page.
@@ -165,14 +165,26 @@ impl Table {
         self.entries.len() as u32
     }
 
-    pub fn symbol(&self, address: u64) -> Option<Symbol> {
+    /// The position of the last bound at or before `address`.
+    #[inline]
+    fn bound_before(&self, address: u64) -> Option<usize> {
         let first = self.signposts.partition_point(|&bound| bound <= address).checked_sub(1)? * STRETCH;
         let stretch = &self.bounds[first..self.bounds.len().min(first + STRETCH)];
         prefetch(&self.winners, first + STRETCH / 4);
         prefetch(&self.winners, first + STRETCH * 3 / 4);
-        let index = self.winners[first + stretch.iter().filter(|&&bound| bound <= address).count() - 1];
+        Some(first + stretch.iter().filter(|&&bound| bound <= address).count() - 1)
+    }
+
+    pub fn symbol(&self, address: u64) -> Option<Symbol> {
+        let index = self.winners[self.bound_before(address)?];
         let entry = self.entries.get(index as usize)?;
         Some(Symbol { index: SymbolIndex(index), offset: address - entry.start, size: entry.size.into() })
+    }
+
+    /// How far the symbol at `address` goes on winning.
+    pub fn reach(&self, address: u64) -> Option<Reach> {
+        let bound = self.bound_before(address).filter(|&bound| self.winners[bound] != NO_ENTRY)?;
+        Some(Reach { before: address - self.bounds[bound], after: self.bounds.get(bound + 1)? - address - 1 })
     }
 
     pub fn is_data(&self, symbol: SymbolIndex) -> bool {
@@ -202,6 +214,9 @@ mod tests {
             for address in 0..165 {
                 let expected = entries.iter().rposition(|entry| (entry.start..entry.end()).contains(&address));
                 assert_eq!(table.symbol(address).map(|symbol| symbol.index.0 as usize), expected);
+                let winner = |address| table.symbol(address).map(|symbol| symbol.index);
+                let Some(Reach { before, after }) = table.reach(address) else { continue };
+                assert!((address - before..=address + after).all(|other| winner(other) == winner(address)));
             }
         }
     }

@@ -59,18 +59,14 @@ impl Filter {
     pub(crate) fn widen(&self, needs: &Needs) -> Needs {
         let mut needs = needs.clone();
         needs.symbols |= self.tests_stacks() || self.hide_unresolved || !self.symbols.is_empty();
-        needs.symbols |= needs.inlined || needs.lines;
-        if needs.inlined || needs.lines {
-            needs.grain = needs.grain.min(Grain::Line);
-        }
         needs.payloads |= self.fields.is_some();
         if self.tests_stacks() {
             (needs.stacks, needs.stack_stride) = (needs.stacks.max(StackNeed::Passing), 1);
         }
-        if needs.symbols || needs.stacks != StackNeed::None || !self.dsos.is_empty() {
+        if !self.dsos.is_empty() {
             needs.grain = needs.grain.min(Grain::Function);
         }
-        needs
+        needs.with_implied()
     }
 }
 

@@ -143,11 +143,11 @@ impl<'run> StackBuilder<'_, 'run> {
         let space = self.space(CpuMode::User);
         self.unwound.clear();
         let end = self.unwinder.unwind(space, user_registers, user_stack, *user_stack_is_full, self.unwound);
-        let mut unwound = self.unwound.iter();
-        if self.record.mode() == CpuMode::User && self.unwound.first() == Some(&self.record.ip) {
-            self.frames.extend(unwound.next().map(|_| self.sampled));
+        if let Some(&first) = self.unwound.first() {
+            self.push_interrupted(space, CpuMode::User, first);
         }
-        self.frames.extend(unwound.map(|&address| self.finder.find(space, CpuMode::User, address, false)));
+        let callers = self.unwound.iter().skip(1);
+        self.frames.extend(callers.map(|&address| self.finder.find(space, CpuMode::User, address, false)));
         Some(end)
     }
 }

@@ -87,23 +87,26 @@ impl<'run> Decoder<'run> {
         rows
     }
 
-    /// The record of the sample at `row`. This also fetches the body of a later one, if `is_wanted` takes its time.
     #[inline(always)]
-    fn record(&self, row: usize, reach: usize, is_wanted: impl Fn(Option<u64>) -> bool) -> Record<'run> {
-        if let Some(coming) = self.share.samples.get(row + RECORDS_AHEAD) {
-            let coming = self.run.record(coming.record as usize);
-            if is_wanted(coming.time) {
-                prefetch_body(coming.body, reach);
-            }
-        }
+    fn record(&self, row: usize) -> Record<'run> {
         self.run.record(self.share.samples[row].record as usize)
+    }
+
+    /// Fetches the start of the body of the sample at `row`, if there is one.
+    #[inline(always)]
+    fn prefetch(&self, row: usize, reach: usize) {
+        self.share
+            .samples
+            .get(row)
+            .inspect(|coming| prefetch_body(self.run.record(coming.record as usize).body, reach));
     }
 
     fn add_payloads(&self, draft: &mut Draft) {
         let (header, count) = (&**self.run.header(), self.share.samples.len());
         draft.batch.payloads = Lists::with_capacity(count, PAYLOAD_ROOM * count);
         for row in 0..count {
-            let record = self.record(row, PAYLOAD_REACH, |_| true);
+            self.prefetch(row + RECORDS_AHEAD, PAYLOAD_REACH);
+            let record = self.record(row);
             let payload = sample::Sample::new(&header.events[record.event], record.body, header.endian).payload();
             draft.batch.payloads.push_slice(payload.inspect_err(|_| draft.unreadable_records += 1).unwrap_or_default());
         }
@@ -115,17 +118,17 @@ impl<'run> Decoder<'run> {
         // Of a dump, the unwinder knows better what it will read.
         let has_dumps = header.events.iter().any(|event| event.attr.has_stack_dumps());
         let reach = if has_dumps { CHAIN_REACH / 2 } else { CHAIN_REACH };
-        for (row, pending) in share.samples.iter().enumerate() {
-            let record = &self.record(row, reach, |time| needs_extras || needs.wants_stack_at(time));
-            let wants_stack = needs.wants_stack_at(record.time);
-            if !wants_stack && !needs_extras {
-                continue;
-            }
+        let is_wanted = |&row: &usize| needs_extras || needs.wants_stack_at(draft.rows.time(row));
+        let rows: Vec<usize> = (0..share.samples.len()).filter(is_wanted).collect();
+        rows.iter().take(RECORDS_AHEAD).for_each(|&row| self.prefetch(row, reach));
+        for (index, &row) in rows.iter().enumerate() {
+            rows.get(index + RECORDS_AHEAD).inspect(|&&coming| self.prefetch(coming, reach));
+            let (record, pending) = (&self.record(row), &share.samples[row]);
             let (event, context) = (&header.events[record.event], &share.contexts[pending.context as usize]);
             let (attr, sample) = (&event.attr, sample::Sample::new(event, record.body, header.endian));
             draft.unreadable_records += u64::from(sample.read_tail(&mut tail).is_err());
             let tail = &tail;
-            if wants_stack {
+            if needs.wants_stack_at(record.time) {
                 let (start, sampled, frames) =
                     (draft.stack_frames.len(), draft.rows.frame[row], &mut draft.stack_frames);
                 let (finder, unwinder, unwound) = (&mut self.finder, &mut *self.unwinder, &mut *self.unwound);

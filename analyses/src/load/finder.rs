@@ -8,6 +8,7 @@ use perfdig_parser::CpuMode;
 use perfdig_symbolizer::Space;
 
 use super::frames::{FrameKey, FrameTable, Keying, UNMAPPED};
+use crate::needs::SPREAD;
 use crate::profile::{FrameId, Id};
 
 /// Marks an id as a position in a draft's list of new frames.
@@ -20,7 +21,6 @@ const USUAL_NEW_FRAMES: usize = 1500;
 const REGION_BITS: u32 = 9;
 /// Addresses this close share a place in the cache of regions.
 const REGION_GRAIN_BITS: u32 = 19;
-const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Clone, Copy)]
 struct Slot {

@@ -1,6 +1,5 @@
 //! The table from addresses to frames, which adds the frames, mappings and binaries that are new.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -8,13 +7,19 @@ use foldhash::fast::RandomState;
 use perfdig_parser::{CpuMode, Header};
 use perfdig_symbolizer::{self as symbolizer, BinaryKind, FileOffset, Machine};
 
-use super::naming::{Found, Namer};
-use super::slots::Slots;
-use crate::needs::{Grain, Needs, Unnamed};
+use super::naming::{Found, Lookup, Namer};
+use super::slots::Addresses;
+use crate::needs::Grain;
 use crate::profile::{Binary, BinaryId, Call, Frame, FrameId, Mapping, MappingId, Origin, Profile};
 
 /// Stands for the machine's index of a mapping where an address is in none.
 pub(super) const UNMAPPED: u32 = u32::MAX;
+
+/// The place of a mapping in the tables, which start with one for the addresses in none.
+#[inline]
+fn position(mapping: u32) -> usize {
+    mapping.wrapping_add(1) as usize
+}
 
 /// What tells addresses apart. `mapping` is the machine's index.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,14 +59,13 @@ impl Keying {
 
 /// The ids given out so far.
 pub(super) struct FrameTable {
-    /// A table for the addresses in no mapping, then one for each mapping. A short-lived process thus works on a few
-    /// small tables that stay in the cache, and does not slow down the rest.
-    frames: Vec<Slots>,
+    /// By [`position`]. A short-lived process thus works on a few small tables that stay in the cache, and does not
+    /// slow down the rest.
+    frames: Vec<Addresses>,
     hasher: RandomState,
     /// In the same order as `frames`.
     keyings: Vec<Keying>,
-    grain: Grain,
-    wants_symbols: bool,
+    lookup: Lookup,
     /// The first mapping of each stretch of a file.
     first_placements: HashMap<(u32, FileOffset, u64), u32>,
     /// By the machine's indices, which also cover what no sample hit. The default id means not yet added.
@@ -70,58 +74,50 @@ pub(super) struct FrameTable {
 }
 
 impl FrameTable {
-    pub fn new(needs: &Needs, unnamed: Unnamed) -> Self {
-        // Code with no name may then be shown by its address.
-        let grain = if needs.symbols && unnamed == Unnamed::Address { Grain::Address } else { needs.grain };
+    pub fn new(lookup: Lookup) -> Self {
         // Junk frame pointers give far more of these addresses than all the real code does.
-        let mask = if grain > Grain::Instruction { 1 << 63 } else { u64::MAX };
-        let (keyings, wants_symbols) = (vec![Keying { mapping: UNMAPPED, mask, shift: 0 }], needs.symbols);
+        let mask = if lookup.key_grain() > Grain::Instruction { 1 << 63 } else { u64::MAX };
+        let (frames, keyings) = (vec![Addresses::default()], vec![Keying { mapping: UNMAPPED, mask, shift: 0 }]);
         let (hasher, first_placements, mappings, binaries) = Default::default();
-        let frames = vec![Slots::default()];
-        Self { frames, hasher, keyings, grain, wants_symbols, first_placements, mappings, binaries }
+        Self { frames, hasher, keyings, lookup, first_placements, mappings, binaries }
     }
 
     /// Takes in the machine's new mappings. Must come before their addresses are looked for.
     pub fn catch_up(&mut self, machine: &Machine) {
-        let mappings = machine.mappings();
+        let (mappings, grain) = (machine.mappings(), self.lookup.key_grain());
         for mapping in &mappings[self.keyings.len() - 1..] {
             let (binary, start) = (&mapping.binary, mapping.addresses.start);
             let mut first = mapping.index;
-            if self.grain > Grain::Address && binary.is_named_by_offset() {
+            if grain > Grain::Address && binary.is_named_by_offset() {
                 let stretch = (binary.index(), mapping.file_offset, mapping.addresses.end - start);
                 first = *self.first_placements.entry(stretch).or_insert(first);
             }
             let first_start = mappings[first as usize].addresses.start;
-            self.keyings.push(if self.grain == Grain::Function && !self.wants_symbols {
+            self.keyings.push(if grain == Grain::Function && !self.lookup.wants_symbols {
                 Keying { mapping: first, mask: 0, shift: first_start }
             } else {
                 Keying { mapping: first, mask: u64::MAX, shift: first_start.wrapping_sub(start) }
             });
         }
-        self.frames.resize_with(self.keyings.len(), Slots::default);
+        self.frames.resize_with(self.keyings.len(), Addresses::default);
         self.mappings.resize(mappings.len(), MappingId::default());
         self.binaries.resize(machine.binaries().len(), BinaryId::default());
     }
 
     #[inline]
     pub fn keying(&self, mapping: u32) -> Keying {
-        self.keyings[mapping.wrapping_add(1) as usize]
-    }
-
-    #[inline]
-    fn slots(&self, key: &FrameKey) -> &Slots {
-        &self.frames[key.mapping.wrapping_add(1) as usize]
+        self.keyings[position(mapping)]
     }
 
     /// Speeds up a coming [`Self::get`] or [`Self::add`].
     #[inline]
     pub fn prefetch(&self, key: &FrameKey) {
-        self.slots(key).prefetch(self.hasher.hash_one(key.address));
+        self.frames[position(key.mapping)].prefetch(key, &self.hasher);
     }
 
     #[inline]
     pub fn get(&self, key: &FrameKey) -> Option<FrameId> {
-        self.slots(key).get(self.hasher.hash_one(key.address), key)
+        self.frames[position(key.mapping)].get(key, &self.hasher)
     }
 
     /// Whether a binary of the machine has a frame yet.
@@ -153,7 +149,7 @@ impl FrameTable {
             function_offset: found.offset,
             inlined: 0..0,
         });
-        self.frames[key.mapping.wrapping_add(1) as usize].insert(&key, frame, |address| self.hasher.hash_one(address));
+        self.frames[position(key.mapping)].insert(&key, found.span, frame, &self.hasher);
         frame
     }
 

@@ -175,10 +175,10 @@ impl Deliverer {
 
 impl<'needs> Loader<'needs> {
     fn new(header: &Arc<Header>, places: Places, needs: &'needs Needs, unnamed: Unnamed) -> Self {
-        let (lookup, frames) = (Lookup::new(needs, unnamed), FrameTable::new(needs, unnamed));
+        let lookup = Lookup::new(needs, unnamed);
         let (profile, replay) = (Profile::new(header.clone()), Replay::new(Machine::new(places), needs));
         Self {
-            drafter: Drafter { needs, replay, frames, lookup, idle_workers: Mutex::default() },
+            drafter: Drafter { needs, replay, frames: FrameTable::new(lookup), lookup, idle_workers: Mutex::default() },
             namer: Namer::new(lookup),
             deliverer: Deliverer { profile, sources: SourceNamer::new(needs), stack_need: needs.stacks, due: None },
         }

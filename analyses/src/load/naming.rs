@@ -4,10 +4,11 @@ use foldhash::HashMap;
 use perfdig_parser::{BuildId, CpuMode};
 use perfdig_symbolizer::debug_info::has_source_frames;
 use perfdig_symbolizer::unwind::function_extent;
-use perfdig_symbolizer::{self as symbolizer, Machine, Symbol, SymbolIndex};
+use perfdig_symbolizer::{self as symbolizer, Machine, Reach, Symbol, SymbolIndex};
 use rayon::prelude::*;
 
 use super::frames::FrameKey;
+use super::slots::Span;
 use crate::needs::{Grain, Needs, Unnamed};
 use crate::profile::{Binary, BinaryId, Frame, FrameId, Function, FunctionId, FunctionKind, Id, MappingId, Profile};
 
@@ -31,12 +32,14 @@ pub(super) struct Found {
     /// How far the address is from its start.
     pub offset: u32,
     size: u64,
+    /// The neighbours that are sure to get the same frame.
+    pub span: Span,
 }
 
 /// Looks addresses up. It needs no profile, so it can work on one run while the last is delivered.
 #[derive(Clone, Copy)]
 pub(super) struct Lookup {
-    wants_symbols: bool,
+    pub wants_symbols: bool,
     unnamed: Unnamed,
     grain: Grain,
 }
@@ -44,6 +47,11 @@ pub(super) struct Lookup {
 impl Lookup {
     pub fn new(needs: &Needs, unnamed: Unnamed) -> Self {
         Self { wants_symbols: needs.symbols, unnamed, grain: needs.grain }
+    }
+
+    /// What must be told apart before anything is known of an address. Code with no name may be shown by that.
+    pub fn key_grain(self) -> Grain {
+        if self.wants_symbols && self.unnamed == Unnamed::Address { Grain::Address } else { self.grain }
     }
 
     /// Reads the files of `binaries` side by side. Lookups would have all threads wait for one after the other.
@@ -64,7 +72,9 @@ impl Lookup {
             return Found::default();
         };
         if let Some(Symbol { index, offset, size }) = symbol_at(mapping, frame) {
-            return Found { key: Key::Symbol(index), offset: offset as u32, size };
+            let is_one_frame = self.merges_addresses_in(&mapping.binary) && !mapping.binary.is_data(index);
+            let span = if is_one_frame { span_in(mapping, frame) } else { Span::default() };
+            return Found { key: Key::Symbol(index), offset: offset as u32, size, span };
         }
         let place = mapping.place(frame.address.wrapping_sub(frame.is_return_address.into()));
         let extent = (self.unnamed == Unnamed::Function).then(|| function_extent(&mapping.binary, place)).flatten();
@@ -72,6 +82,7 @@ impl Lookup {
             key: Key::Unnamed(place.offset.0.wrapping_sub(offset)),
             offset: (offset as u32).wrapping_add(frame.is_return_address.into()),
             size,
+            span: Span::default(),
         })
     }
 }
@@ -88,6 +99,16 @@ fn symbol_at(mapping: &symbolizer::Mapping, frame: &FrameKey) -> Option<Symbol> 
     }
     let before = mapping.binary.symbol(mapping.place(frame.address.wrapping_sub(1)));
     before.map(|symbol| Symbol { offset: symbol.offset + 1, ..symbol }).or(here)
+}
+
+/// The neighbours of an address for which [`symbol_at`] gives the same.
+fn span_in(mapping: &symbolizer::Mapping, frame: &FrameKey) -> Span {
+    // A return address goes by the byte before it, so it counts only where both bytes are the symbol's.
+    let (cell, lag) = (Span::of_cell(frame.address), u64::from(frame.is_return_address));
+    let limit = Reach { before: u64::from(cell.before) + lag, after: cell.after.into() };
+    let reach = mapping.binary.symbol_reach(mapping.place(frame.address), limit);
+    let before = reach.before.checked_sub(lag);
+    before.map_or_else(Span::default, |before| Span { before: before as u8, after: reach.after as u8 })
 }
 
 /// What holds for all the code of one binary.

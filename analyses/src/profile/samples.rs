@@ -97,6 +97,11 @@ impl SampleColumns {
         self.stack.push(row.stack);
     }
 
+    #[inline]
+    pub fn time(&self, row: usize) -> Option<u64> {
+        Some(self.time[row]).filter(|&time| time != NO_TIME)
+    }
+
     pub fn finish(self) -> Samples {
         Samples {
             time: self.time.into(),

@@ -37,6 +37,21 @@ pub struct Symbol {
     pub size: u64,
 }
 
+/// How many addresses on each side of one have the same symbol.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reach {
+    /// The lower ones.
+    pub before: u64,
+    /// The higher ones.
+    pub after: u64,
+}
+
+impl Reach {
+    fn within(self, limit: Self) -> Self {
+        Self { before: self.before.min(limit.before), after: self.after.min(limit.after) }
+    }
+}
+
 /// Where a binary's names came from, or why there are none.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SymbolSource {
@@ -150,6 +165,15 @@ impl Binary {
     /// The symbol at `place`.
     pub fn symbol(&self, place: Place) -> Option<Symbol> {
         if self.is_jit_dump() { self.jit_code()?.symbol(place.offset) } else { self.names().symbol(self, place) }
+    }
+
+    /// Neighbours of `place`, at most `limit`, for which [`Self::symbol`] gives the same one. It may leave some out.
+    pub fn symbol_reach(&self, place: Place, limit: Reach) -> Reach {
+        if self.is_jit_dump() {
+            let whole = |it: Symbol| Reach { before: it.offset, after: it.size - it.offset - 1 }.within(limit);
+            return self.symbol(place).map(whole).unwrap_or_default();
+        }
+        self.names().reach(self, place, limit).unwrap_or_default()
     }
 
     /// A symbol's name, demangled and without parameters.

@@ -10,7 +10,7 @@ use perfdig_parser::embedded::{self, Addressing};
 use perfdig_parser::{BuildId, perf_map};
 
 use super::kernel::{self, Kallsyms, Origin};
-use super::{Binary, Symbol, SymbolIndex, SymbolSource};
+use super::{Binary, Reach, Symbol, SymbolIndex, SymbolSource};
 use crate::address::Place;
 use crate::elf::{Elf, plt, symbols};
 use crate::identity::{BinaryKind, Identity};
@@ -102,8 +102,9 @@ impl Names {
         Arc::ptr_eq(&self.table, &other.table)
     }
 
-    pub fn symbol(&self, binary: &Binary, place: Place) -> Option<Symbol> {
-        let address = match self.key {
+    #[inline]
+    fn table_address(&self, binary: &Binary, place: Place) -> Option<u64> {
+        Some(match self.key {
             Key::Link => binary.link_address(place)?.0,
             Key::Unshifted(shift) => place.address.wrapping_sub(shift),
             Key::Given(Addressing::Absolute) => place.address,
@@ -111,7 +112,19 @@ impl Names {
             Key::Given(Addressing::FromMapStart(base)) => {
                 place.address.wrapping_sub(place.map_start).wrapping_add(base)
             }
-        };
+        })
+    }
+
+    pub fn reach(&self, binary: &Binary, place: Place, limit: Reach) -> Option<Reach> {
+        let address = self.table_address(binary, place)?;
+        let reach = self.table.reach(address)?.within(limit);
+        // A symbol with no size of its own can run past its segment, into offsets that lead elsewhere.
+        let keeps_step = |by: u64| self.table_address(binary, place.moved(by)) == Some(address.wrapping_add(by));
+        (keeps_step(reach.before.wrapping_neg()) && keeps_step(reach.after)).then_some(reach)
+    }
+
+    pub fn symbol(&self, binary: &Binary, place: Place) -> Option<Symbol> {
+        let address = self.table_address(binary, place)?;
         self.table.symbol(address).or_else(|| {
             let code = binary
                 .files()

@@ -61,7 +61,7 @@ impl Entry {
     }
 
     /// It takes and gives a value, so that the entry stays in registers. Copying one that was just put together in
-    /// memory stalls the processor, which doubled the time of framing.
+    /// memory stalls the processor.
     #[inline(always)]
     fn with_keys(mut self, body: &[u8], header: &Header) -> Option<Self> {
         let (endian, index) = (header.endian, header.events.owner(self.kind(), body, header.endian)?);

@@ -20,8 +20,10 @@ const SHARE_WITH_DUMPS: usize = 512 << 10;
 const LANES: usize = 16;
 /// How far into a sample its key fields usually reach.
 const KEY_REACH: usize = 47;
-/// This many plausible headers in a row are taken for the start of a record.
-const CHAIN_LENGTH: usize = 8;
+/// After damage, this many plausible headers in a row are taken for the start of a record.
+const SOUND_CHAIN: usize = 8;
+/// A wrong guess only costs time, so fewer do for that.
+const GUESSED_CHAIN: usize = 3;
 /// The longest record that can be held, payload included. Real tracing data stays under 10 MB.
 const MAX_HELD: u64 = 256 << 20;
 
@@ -125,13 +127,19 @@ fn follow(lanes: &mut [Lane], block: &[u8], header: &Header) {
     while lanes.iter_mut().fold(false, |is_any_open, lane| lane.step(block, header) | is_any_open) {}
 }
 
-/// The first of `starts` at which several sound records follow each other.
+/// The first of `starts` at which `chain` sound records follow each other.
 ///
 /// Fewer will do before the end of the block: if `must_fit`, only if the last one ends there too.
-fn find_record(block: &[u8], mut starts: impl Iterator<Item = usize>, endian: Endian, must_fit: bool) -> Option<usize> {
+fn find_record(
+    block: &[u8],
+    mut starts: impl Iterator<Item = usize>,
+    chain: usize,
+    endian: Endian,
+    must_fit: bool,
+) -> Option<usize> {
     starts.find(|&start| {
         let mut rest = &block[start..];
-        (0..CHAIN_LENGTH).all(|index| match Frame::read(rest, endian) {
+        (0..chain).all(|index| match Frame::read(rest, endian) {
             Ok(frame) => {
                 rest = rest.get(frame.size.saturating_add(frame.payload as usize)..).unwrap_or_default();
                 frame.kind.name().is_some()
@@ -151,10 +159,10 @@ pub(super) fn find_sound_record(block: &[u8], from: usize, endian: Endian, must_
     let next = |&start: &usize| Some(start + Frame::read(block.get(start..)?, endian).ok()?.size);
     let inside = |start: &usize| {
         let end = next(start)?;
-        let inner = find_record(block, start + HEADER_SIZE..end, endian, must_fit)?;
+        let inner = find_record(block, start + HEADER_SIZE..end, SOUND_CHAIN, endian, must_fit)?;
         (successors(Some(inner), next).find(|&place| place >= end)? == end).then_some(inner)
     };
-    successors(find_record(block, from..block.len(), endian, must_fit), inside).last()
+    successors(find_record(block, from..block.len(), SOUND_CHAIN, endian, must_fit), inside).last()
 }
 
 /// Frames a block piece by piece.
@@ -175,8 +183,11 @@ impl<'block> Framer<'block> {
         let lane = |share: usize| {
             let (from, until) = (share * share_size, block.len().min((share + 1) * share_size));
             // Nearly all records keep to a multiple of 8 bytes.
-            let start =
-                if share == 0 { Some(0) } else { find_record(block, (from..until).step_by(8), header.endian, false) };
+            let start = if share == 0 {
+                Some(0)
+            } else {
+                find_record(block, (from..until).step_by(8), GUESSED_CHAIN, header.endian, false)
+            };
             Lane::new(start.unwrap_or(until) as u64, until, header)
         };
         let guess = |shares: Vec<usize>| {
@@ -186,7 +197,8 @@ impl<'block> Framer<'block> {
         };
         let shares = block.len().div_ceil(share_size);
         // A small block has just been decompressed or is the whole file, and either way waits for nothing.
-        let shares = if shares > LANES { 0..shares } else { 0..0 };
+        // Compressed records are so long that guessing takes longer than following them.
+        let shares = if shares > LANES && header.features.compression.is_none() { 0..shares } else { 0..0 };
         Self { block, share_size, guesses: shares.into_par_iter().chunks(LANES).flat_map_iter(guess).collect() }
     }
 

@@ -33,6 +33,7 @@ mod input;
 mod load;
 mod needs;
 mod notes;
+mod numbering;
 mod open;
 pub mod parallel;
 pub mod profile;

@@ -1,4 +1,4 @@
-//! Gives distinct values dense numbers, as the tables of every format do.
+//! Gives distinct values dense numbers.
 
 use std::borrow::Borrow;
 use std::hash::{BuildHasher, Hash};
@@ -35,6 +35,20 @@ impl<T: Hash> Numbering<T> {
             (values.len() - 1) as u32
         };
         *entry.or_insert_with(add).get()
+    }
+
+    /// The number of `value`, if it has one.
+    pub fn find(&self, value: &T) -> Option<u32>
+    where
+        T: Eq,
+    {
+        self.index.find(self.hasher.hash_one(value), |&id| self.values[id as usize] == *value).copied()
+    }
+}
+
+impl<T> From<Numbering<T>> for Vec<T> {
+    fn from(numbering: Numbering<T>) -> Self {
+        numbering.values
     }
 }
 

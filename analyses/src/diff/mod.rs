@@ -36,6 +36,7 @@ use rayon::prelude::*;
 
 pub use self::groups::{Group, Groups};
 use self::matching::{Catalog, Grouping, Inlining};
+use self::measure::Traces;
 pub use self::model::{CallPath, Candidate, Comparison, Estimate, Row, SampledPath, Shared, Verdict};
 pub use self::render::{Format, Presentation};
 use self::samples::{Loaded, Run, Sampled};
@@ -157,6 +158,7 @@ fn load_all(mut inputs: Vec<NamedInput>, options: &Options) -> Result<Vec<Loaded
 struct Judged {
     grouping: Grouping,
     model: Model,
+    traces: Traces,
     series: Vec<Series>,
     estimates: Vec<Estimate>,
 }
@@ -164,9 +166,10 @@ struct Judged {
 impl Judged {
     fn new(runs: &[Run], counts: [usize; 2], catalog: &Catalog, inlining: &Inlining, options: &Options) -> Self {
         let grouping = Grouping::new(runs, catalog, inlining, &options.keys);
-        let series = measure::self_costs(runs, &grouping);
+        let traces = Traces::new(runs, &grouping);
+        let series = traces.series(runs);
         let (model, estimates) = Model::fit(Design::new(counts, runs.iter().map(Run::total).collect()), &series);
-        Self { grouping, model, series, estimates }
+        Self { grouping, model, traces, series, estimates }
     }
 
     fn finish(
@@ -177,8 +180,8 @@ impl Judged {
         options: &Options,
         notes: Vec<String>,
     ) -> Comparison {
-        let Self { grouping, model, series, estimates } = self;
-        let inclusive = has_stacks.then(|| measure::children_costs(&runs, &grouping));
+        let Self { grouping, model, traces, series, estimates } = self;
+        let inclusive = has_stacks.then(|| traces.with_callees(&runs, &grouping).series(&runs));
         let children = inclusive.as_ref().map(|series| model.judge(series, FALSE_DISCOVERY_RATE));
         let order = rank(&estimates, children.as_deref());
         let row = |&index: &usize| grouping.row(index, estimates[index], children.as_ref().map(|all| all[index]));

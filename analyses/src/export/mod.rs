@@ -14,7 +14,6 @@
 
 mod chrome;
 mod firefox;
-pub(crate) mod numbering;
 pub(crate) mod parquet_file;
 pub(crate) mod paths;
 mod pprof;

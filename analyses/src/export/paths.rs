@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::numbering::Numbering;
+use crate::numbering::Numbering;
 use crate::profile::{Call, FrameId, Frames, FunctionId, Id, Profile, StackId, TRUNCATED};
 
 /// [`Profile::path`] in a form that is quick to compare.
@@ -123,7 +123,7 @@ impl<T: Copy> Steps<T> {
         steps.chain(path.is_truncated.then_some(self.truncated))
     }
 
-    /// Appends [`Self::along`] to `out`, in half the time that iterating takes.
+    /// Appends [`Self::along`] to `out`, a stretch of frames at a time.
     #[inline]
     pub fn append(&self, path: CallPath<'_>, out: &mut Vec<T>) {
         for frames in [&[path.leaf][..]].into_iter().chain(path.callers.slices()) {

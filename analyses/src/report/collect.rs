@@ -2,14 +2,13 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use arrow_buffer::ToByteSlice;
 use foldhash::HashMap;
 use perfdig_parser::{CpuMode, prefetch};
 use rayon::prelude::*;
 
 use super::context::{Contexts, Item, take_number};
-
 use super::parallelism::Running;
+use super::path_order;
 use super::paths::{PathId, PathTable, Paths, Unit};
 use super::plan::{Plan, Weighing};
 use super::scopes::{ScopeId, Scopes};
@@ -21,7 +20,7 @@ use crate::needs::Needs;
 use crate::profile::{Batch, Cost, EventId, NameId, Profile, StackId, ThreadId};
 
 /// Samples that no row or call graph tells apart.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Group {
     pub event: EventId,
     pub scope: ScopeId,
@@ -41,6 +40,9 @@ impl Group {
     }
 }
 
+/// How many groups ahead their paths are fetched.
+const PATHS_AHEAD: usize = 8;
+
 pub(super) struct Collected {
     /// By section and, if there are call graphs, by path. Equal groups may follow each other.
     pub groups: Vec<Group>,
@@ -48,6 +50,17 @@ pub(super) struct Collected {
     pub sites: Sites,
     pub steps: Steps,
     pub paths: Paths,
+}
+
+impl Collected {
+    /// Each of `groups` with its path. Those lie all over memory, so each is fetched before its turn.
+    #[inline]
+    pub fn with_paths<'all>(&'all self, groups: &'all [Group]) -> impl Iterator<Item = (&'all Group, &'all [Unit])> {
+        groups.iter().enumerate().map(|(index, group)| {
+            groups.get(index + PATHS_AHEAD).inspect(|coming| self.paths.prefetch(coming.path));
+            (group, self.paths.get(group.path))
+        })
+    }
 }
 
 /// What all threads read while they sum.
@@ -213,10 +226,8 @@ pub(super) fn collect(
     let paths = tables.paths.finish();
     groups.par_sort_unstable_by_key(Group::section);
     if plan.has_graphs() {
-        // Any order will do that puts paths with a common start together, and bytes compare fastest.
-        let sort =
-            |section: &mut [Group]| section.par_sort_unstable_by_key(|group| paths.get(group.path).to_byte_slice());
-        groups.par_chunk_by_mut(|left, right| left.section() == right.section()).for_each(sort);
+        let sections = groups.par_chunk_by_mut(|left, right| left.section() == right.section());
+        sections.for_each(|section| path_order::sort(section, &paths));
     }
     Ok((profile, Collected { groups, scopes, sites: tables.sites, steps: tables.steps, paths }))
 }

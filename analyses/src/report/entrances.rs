@@ -54,8 +54,7 @@ impl<'report> Entrances<'report> {
 fn of_block(report: &Report, block: &[Group], latest: &mut [usize]) -> Vec<Entrance> {
     let (paths, meanings) = (&report.collected.paths, &report.collected.steps.meanings);
     let (mut entrances, mut previous): (Vec<Entrance>, Option<&Group>) = (Vec::new(), None);
-    for (group, index) in block.iter().zip(0..) {
-        let mut path = paths.get(group.path);
+    for ((group, mut path), index) in report.collected.with_paths(block).zip(0..) {
         let neighbour = previous.replace(group).filter(|other| other.section() == group.section());
         let common = neighbour.map(|other| common_start(paths.get(other.path), path));
         let mut enter = |site: SiteId, units: usize| match entrances.get_mut(latest[site.0 as usize]) {

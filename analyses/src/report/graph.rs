@@ -141,10 +141,9 @@ impl Report {
 
     /// As in perf, a stack enters the graph of its Self row whole, and that of a caller where it first meets it.
     fn add_runs(&self, section: &[Group], start: u32, places: &[u32], runs: &mut [Vec<Run>]) {
-        let (paths, meanings) = (&self.collected.paths, &self.collected.steps.meanings);
+        let meanings = &self.collected.steps.meanings;
         let mut previous: &[Unit] = &[];
-        for (group, index) in section.iter().zip(start..) {
-            let path = paths.get(group.path);
+        for ((group, path), index) in self.collected.with_paths(section).zip(start..) {
             let common = common_start(previous, path) as u32;
             let mut enter = |site: SiteId, position: u32| {
                 let Some(runs) = runs.get_mut(places[site.0 as usize] as usize) else { return };
@@ -172,13 +171,13 @@ impl<'report> CallGraphs<'report> {
     /// The graph of the table's row at this position. Each node is followed by those under it, costliest first.
     pub fn of_row(&self, row: usize) -> Vec<Node> {
         let runs = self.runs.get(row).into_iter().flatten().flatten();
-        let mut walkers: Vec<_> = runs.map(|&run| self.walker(run)).collect();
+        let walkers: Vec<_> = runs.map(|&run| self.walker(run)).collect();
         let mut nodes = Vec::new();
-        let mut pending: Vec<_> = self.forks(&mut walkers).1.into_iter().map(|fork| (0, fork)).collect();
+        let mut pending: Vec<_> = self.forks(walkers).1.into_iter().map(|fork| (0, fork)).collect();
         while let Some((depth, Fork { frame, cost: total, mut walkers })) = pending.pop() {
             let mut frames = vec![frame];
             let (own, forks) = loop {
-                let (own, mut forks) = self.forks(&mut walkers);
+                let (own, mut forks) = self.forks(walkers);
                 let Some(only) = forks.pop_if(|fork| fork.cost.samples == total.samples) else { break (own, forks) };
                 frames.push(only.frame);
                 walkers = only.walkers;
@@ -235,15 +234,20 @@ impl<'report> CallGraphs<'report> {
     }
 
     /// Moves the walkers on by a step. Returns the cost that ends here, and the forks that pass, cheapest first.
-    fn forks(&self, walkers: &mut Vec<Walker<'report>>) -> (Cost, Vec<Fork<'report>>) {
-        let ended = self.split(walkers);
+    fn forks(&self, mut walkers: Vec<Walker<'report>>) -> (Cost, Vec<Fork<'report>>) {
+        let ended = self.split(&mut walkers);
         let meanings = &self.report.collected.steps.meanings;
-        let next = |walker: &Walker<'_>| {
+        // A loop of its own, so that the processor can wait for many paths at once.
+        let advance = |walker: &mut Walker<'_>| {
             let (step, length) = first_step(walker.shared).expect("splitting leaves each walker a step");
-            (meanings[step as usize].node, length)
+            (walker.run.position, walker.shared) = (walker.run.position + length as u32, &walker.shared[length..]);
+            meanings[step as usize].node
         };
+        let frames: Vec<SiteId> = walkers.iter_mut().map(advance).collect();
         let mut costs: HashMap<SiteId, Cost> = HashMap::default();
-        walkers.iter().for_each(|walker| *costs.entry(next(walker).0).or_default() += walker.cost);
+        for (frame, neighbours) in by_frame(&frames, &walkers) {
+            *costs.entry(frame).or_default() += neighbours.iter().map(|walker| walker.cost).sum();
+        }
 
         let plan = &self.report.plan;
         let least_period = match plan.graph.style {
@@ -256,14 +260,20 @@ impl<'report> CallGraphs<'report> {
         let passing = costs.into_iter().filter(|(_, cost)| cost.period >= least_period);
         let mut forks: Vec<_> = passing.map(|(frame, cost)| Fork { frame, cost, walkers: Vec::new() }).collect();
         forks.sort_unstable_by_key(|fork| fork.frame);
-        for walker in walkers.drain(..) {
-            let (frame, length) = next(&walker);
+        for (frame, neighbours) in by_frame(&frames, &walkers) {
             if let Ok(fork) = forks.binary_search_by_key(&frame, |fork| fork.frame) {
-                let run = Run { position: walker.run.position + length as u32, ..walker.run };
-                forks[fork].walkers.push(Walker { run, shared: &walker.shared[length..], ..walker });
+                forks[fork].walkers.extend_from_slice(neighbours);
             }
         }
         forks.sort_unstable_by_key(|fork| (fork.cost.period, Reverse(fork.frame)));
         (ended, forks)
     }
+}
+
+/// Cuts `walkers` into neighbours that go on to the same one of `frames`.
+fn by_frame<'all, 'report>(
+    frames: &'all [SiteId],
+    mut walkers: &'all [Walker<'report>],
+) -> impl Iterator<Item = (SiteId, &'all [Walker<'report>])> {
+    frames.chunk_by(SiteId::eq).map(move |same| (same[0], walkers.split_off(..same.len()).unwrap_or_default()))
 }

@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::tables::{by_measure, reaches_limit};
+use super::order::push_measure;
+use super::tables::reaches_limit;
 use super::{Cell, Column, Costs, EventTable, Report};
 
 /// The rows that agree in the first keys.
@@ -42,7 +43,11 @@ impl Report {
         level.retain(|(heading, _)| reaches_limit(&self.plan, table, &heading.costs));
         let first = self.plan.order.iter().find(|&&column| column == Column::Key(key) || column.is_measure());
         if let Some(&Column::Measure(measure)) = first {
-            level.sort_by(|(left, _), (right, _)| by_measure(&self.plan, table, measure, &left.costs, &right.costs));
+            level.sort_by_cached_key(|(heading, _)| {
+                let mut key = Vec::new();
+                push_measure(&self.plan, table, measure, &heading.costs, &mut key);
+                key
+            });
         }
         for (heading, members) in level {
             headings.push(heading);

@@ -7,6 +7,7 @@ use std::hash::BuildHasher;
 use std::sync::{Mutex, PoisonError};
 
 use hashbrown::HashTable;
+use perfdig_parser::prefetch;
 
 /// One function of a path: an index of [`super::steps::Steps::meanings`].
 pub(super) type Step = u32;
@@ -137,6 +138,12 @@ impl Paths {
     #[inline]
     pub fn get(&self, id: PathId) -> &[Unit] {
         if id.length == 0 { &[] } else { id.find(&self.0[id.page as usize % SHARDS]) }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, id: PathId) {
+        let path = self.get(id);
+        [0, path.len() / 2, path.len().saturating_sub(1)].into_iter().for_each(|unit| prefetch(path, unit));
     }
 }
 

@@ -7,6 +7,7 @@ use super::cell::Cell;
 use super::keys::Aspect;
 use super::plan::Plan;
 use crate::needs::Unnamed;
+use crate::numbering::Numbering;
 use crate::profile::{BinaryId, Call, FileId, FrameId, Function, FunctionId, FunctionKind, Id, MappingId, Profile};
 
 /// An index into a [`Sites`]. It is the same for any number of threads.
@@ -36,18 +37,16 @@ struct Identity {
     line: u32,
 }
 
-/// Gives equal texts equal numbers.
+/// For each row of a dictionary, a number that equal texts share.
 #[derive(Default)]
-struct Numbering {
-    known: HashMap<String, u32>,
+struct Texts {
+    distinct: Numbering<String>,
     by_index: Vec<u32>,
 }
 
-impl Numbering {
+impl Texts {
     fn push(&mut self, text: &str) {
-        let next = self.known.len() as u32;
-        let known = self.known.get(text).copied();
-        self.by_index.push(known.unwrap_or_else(|| *self.known.entry(text.to_owned()).or_insert(next)));
+        self.by_index.push(self.distinct.id(text));
     }
 }
 
@@ -58,10 +57,10 @@ pub(super) struct Sites {
     splits_unknown: bool,
     full_binary_paths: bool,
     full_source_paths: bool,
-    binaries: Numbering,
-    files: Numbering,
+    binaries: Texts,
+    files: Texts,
     /// In call graphs, inlined functions go by their names alone.
-    inlined_names: Numbering,
+    inlined_names: Texts,
     ids: HashMap<Identity, SiteId>,
     /// The first spot of each site.
     spots: Vec<Spot>,
@@ -80,9 +79,9 @@ impl Sites {
             splits_unknown: plan.unnamed == Unnamed::Address,
             full_binary_paths: plan.options.full_binary_paths,
             full_source_paths: plan.options.full_source_paths,
-            binaries: Numbering::default(),
-            files: Numbering::default(),
-            inlined_names: Numbering::default(),
+            binaries: Texts::default(),
+            files: Texts::default(),
+            inlined_names: Texts::default(),
             ids: HashMap::default(),
             spots: Vec::new(),
             by_function: Vec::new(),
@@ -153,10 +152,13 @@ impl Sites {
 
     fn search(&mut self, profile: &Profile, spot: Spot) -> SiteId {
         let (identity, covers_function) = self.identify(profile, spot);
-        let site = *self.ids.entry(identity).or_insert_with(|| {
+        let mut add = || {
             self.spots.push(spot);
             SiteId(self.spots.len() as u32 - 1)
-        });
+        };
+        // A site that is all of one function, and nothing else, is never searched for again.
+        let is_one_function = covers_function && identity.function != FunctionId::default();
+        let site = if is_one_function { add() } else { *self.ids.entry(identity).or_insert_with(add) };
         self.by_function[spot.call.function.index()] = covers_function.then_some(site);
         site
     }

@@ -1,13 +1,12 @@
 //! Boils stacks down to paths, whose steps keep only what rows and call graphs tell apart.
 
-use foldhash::HashMap;
-
 use super::keys::Aspect;
 use super::options::{GraphKey, Order};
 use super::paths::{Step, Unit, push_step};
 use super::plan::Plan;
 use super::sites::{SiteId, Sites, Spot};
 use crate::needs::Unnamed;
+use crate::numbering::Numbering;
 use crate::profile::{FrameId, FunctionId, Id, Lists, Profile};
 
 /// What one step of a path is to the rows and to the call graphs.
@@ -20,10 +19,9 @@ pub(super) struct Meaning {
 
 /// Turns frames into steps.
 pub(super) struct Steps {
-    pub meanings: Vec<Meaning>,
+    pub meanings: Numbering<Meaning>,
     /// What call graphs tell apart.
     pub nodes: Sites,
-    ids: HashMap<Meaning, Step>,
     /// The step of the function that holds each frame.
     outer: Vec<Step>,
     /// All steps of each frame, innermost first. Filled only if there can be more than one.
@@ -38,9 +36,9 @@ impl Steps {
             GraphKey::Address => vec![Aspect::SymbolOffset],
             GraphKey::SourceLine => vec![Aspect::Symbol, Aspect::SourceLine],
         };
-        let (meanings, ids, outer) = Default::default();
+        let (meanings, outer) = Default::default();
         let with_inlined = plan.needs().inlined.then(Lists::default);
-        Self { meanings, nodes: Sites::for_graphs(aspects, plan), ids, outer, with_inlined }
+        Self { meanings, nodes: Sites::for_graphs(aspects, plan), outer, with_inlined }
     }
 
     /// Finds the steps of the frames that are new. `sites` must have caught up.
@@ -49,11 +47,8 @@ impl Steps {
         for frame in (self.outer.len()..profile.frames.len()).map(FrameId::from_index) {
             let mut step_of = |call| {
                 let spot = Spot { frame, call, is_on_stack: true };
-                let meaning = Meaning { site: sites.of_spot(profile, spot), node: self.nodes.of_spot(profile, spot) };
-                *self.ids.entry(meaning).or_insert_with(|| {
-                    self.meanings.push(meaning);
-                    self.meanings.len() as Step - 1
-                })
+                self.meanings
+                    .id(&Meaning { site: sites.of_spot(profile, spot), node: self.nodes.of_spot(profile, spot) })
             };
             self.outer.push(step_of(profile.frames[frame].call));
             if let Some(lists) = &mut self.with_inlined {

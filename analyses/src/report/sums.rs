@@ -7,7 +7,7 @@ use super::Costs;
 use super::collect::{Collected, Group};
 use super::options::Order;
 use super::parallelism;
-use super::paths::walk;
+use super::paths::{Unit, walk};
 use super::plan::Plan;
 use super::scopes::ScopeId;
 use super::sites::SiteId;
@@ -70,12 +70,12 @@ impl<'all> Adder<'all> {
     fn add_all(mut self, groups: &[Group]) -> Vec<Sum> {
         for section in groups.chunk_by(|left, right| left.section() == right.section()) {
             self.section_start = self.group_number + 1;
-            section.iter().for_each(|group| self.add(group));
+            self.collected.with_paths(section).for_each(|(group, path)| self.add(group, path));
         }
         self.sums
     }
 
-    fn add(&mut self, group: &Group) {
+    fn add(&mut self, group: &Group, path: &[Unit]) {
         self.group_number += 1;
         let latency = parallelism::latency(group.cost.period, group.parallelism);
         let costs = self.count(group, latency, group.site, 0);
@@ -86,10 +86,8 @@ impl<'all> Adder<'all> {
             costs.by_mode[mode] = costs.by_mode[mode].wrapping_add(group.cost.period);
         }
         if self.plan.has_children {
-            let Collected { paths, steps, .. } = self.collected;
-            let path = paths.get(group.path);
             for (position, step) in walk(path) {
-                let site = steps.meanings[step as usize].site;
+                let site = self.collected.steps.meanings[step as usize].site;
                 if self.marks[site.0 as usize].group != self.group_number {
                     let is_from_root = self.plan.stack_order == Order::Caller;
                     self.count(group, latency, site, if is_from_root { path.len() - 1 - position } else { position });

@@ -1,13 +1,12 @@
 //! Deals the sums out to the tables of events and groups, and makes ordered rows of them.
 
-use std::cmp::Ordering;
-
 use rayon::prelude::*;
 
 use super::cell::Cell;
 use super::collect::Collected;
 use super::context::OTHER;
 use super::keys::{Kind, Measure};
+use super::order::{self, leader};
 use super::plan::{Column, Plan, Weighing};
 use super::sums::{Sum, sums};
 use super::{Costs, EventTable, Row};
@@ -34,7 +33,7 @@ pub(super) fn tables(
         let Some(table) = tables.get_mut(row_of(&sums[0]).0) else { continue };
         let rows = sums.par_chunk_by(|left, right| row_of(left) == row_of(right));
         let mut rows: Vec<Row> = rows.filter_map(|sums| row(profile, plan, collected, table, sums)).collect();
-        rows.par_sort_unstable_by(|left, right| compare(plan, table, left, right));
+        rows.par_sort_by_cached_key(|row| order::of_row(plan, table, row));
         table.rows = rows;
     }
     Ok(tables)
@@ -141,40 +140,8 @@ fn row(profile: &Profile, plan: &Plan, collected: &Collected, table: &EventTable
     Some(Row { cells: room, costs, frame: spot.frame, function, scope, site })
 }
 
-/// The position of the event whose costs order the rows.
-fn leader(plan: &Plan, table: &EventTable) -> usize {
-    Some(plan.options.group_sort_index).filter(|&index| index < table.events.len()).unwrap_or(0)
-}
-
 pub(super) fn reaches_limit(plan: &Plan, table: &EventTable, costs: &[Costs]) -> bool {
     let leader = leader(plan, table);
     let measure = if plan.options.latency { Measure::ChildrenLatency } else { Measure::Children };
     percent(measure.of(&costs[leader]), measure.base(table, leader).unwrap_or(0)) >= plan.options.percent_limit
-}
-
-/// The costlier comes first.
-pub(super) fn by_measure(
-    plan: &Plan,
-    table: &EventTable,
-    measure: Measure,
-    left: &[Costs],
-    right: &[Costs],
-) -> Ordering {
-    if measure == Measure::Ratio {
-        return Costs::ratio(right).partial_cmp(&Costs::ratio(left)).unwrap_or(Ordering::Equal);
-    }
-    let leader = leader(plan, table);
-    let events = || [leader].into_iter().chain(0..table.events.len());
-    let by_cost = events().map(|event| measure.of(&right[event])).cmp(events().map(|event| measure.of(&left[event])));
-    let height = |costs: &[Costs]| if measure == Measure::Children { costs[leader].height } else { 0 };
-    by_cost.then_with(|| height(right).cmp(&height(left)))
-}
-
-fn compare(plan: &Plan, table: &EventTable, left: &Row, right: &Row) -> Ordering {
-    let by_column = |&column: &Column| match column {
-        Column::Measure(measure) => by_measure(plan, table, measure, &left.costs, &right.costs),
-        Column::Key(key) => left.cells[key].cmp(&right.cells[key]),
-    };
-    let unequal = plan.order.iter().map(by_column).find(|ordering| ordering.is_ne());
-    unequal.unwrap_or_else(|| (left.scope, left.site).cmp(&(right.scope, right.site)))
 }

@@ -299,6 +299,8 @@ impl ReportArgs {
         }
         let widths = look.column_widths.iter().map(|&width| width.into()).collect();
         let text = TextOptions { separator: look.field_separator.clone(), widths, quiet: look.quiet };
+        // Freeing a million rows one by one takes longer than the program's exit does.
+        let report = std::mem::ManuallyDrop::new(report);
         output::to_stdout(|out| {
             look.header.write(&report.profile.header, out)?;
             Ok(match format {

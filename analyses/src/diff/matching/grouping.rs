@@ -2,12 +2,13 @@
 
 use foldhash::HashMap;
 
+use super::Catalog;
 use super::inlining::{Fate, Inlining};
-use super::{Catalog, Numbering};
 use crate::diff::Key;
 use crate::diff::model::{Estimate, Row};
 use crate::diff::samples::{Hit, Run};
 use crate::needs::Unnamed;
+use crate::numbering::Numbering;
 use crate::profile::{Frame, FrameId, FunctionKind, Id, NameId, Origin, Profile, StackId};
 
 /// Marks a frame's entry as a position in [`RowMap::irregular`].
@@ -35,7 +36,7 @@ pub struct Grouping {
 
 impl Grouping {
     pub fn new(runs: &[Run], catalog: &Catalog, inlining: &Inlining, keys: &[Key]) -> Self {
-        let place_of_function = vec![None; catalog.functions.values.len()];
+        let place_of_function = vec![None; catalog.functions.len()];
         let mut placer = Placer { catalog, keys, places: Numbering::default(), place_of_function };
         let mut maps: Vec<RowMap> =
             runs.iter().enumerate().map(|(index, run)| placer.map(index, run, inlining)).collect();
@@ -45,7 +46,7 @@ impl Grouping {
         let families =
             catalog.families.iter().map(|family| (is_named(family).then(|| family.name.clone()), family.origin));
         let Placer { places, place_of_function, .. } = placer;
-        Self { maps, places: places.values, families: families.collect(), threaded, place_of_function }
+        Self { maps, places: places.into(), families: families.collect(), threaded, place_of_function }
     }
 
     pub fn row_count(&self) -> usize {
@@ -101,7 +102,7 @@ impl Placer<'_> {
                 .keys
                 .iter()
                 .any(|&key| key != Key::Comm)
-                .then(|| self.catalog.functions.values[function as usize].family),
+                .then(|| self.catalog.functions[function as usize].family),
             symbol: self.keys.contains(&Key::Symbol).then(|| self.catalog.name_of(function).to_owned()),
             srcline: self.keys.contains(&Key::Srcline).then(|| self.catalog.name_of(function).to_owned()),
         }
@@ -109,7 +110,7 @@ impl Placer<'_> {
 
     fn of_function(&mut self, function: u32) -> u32 {
         self.place_of_function[function as usize].unwrap_or_else(|| {
-            let place = self.places.number(self.place(function));
+            let place = self.places.id(&self.place(function));
             *self.place_of_function[function as usize].insert(place)
         })
     }
@@ -122,10 +123,10 @@ impl Placer<'_> {
             && self.catalog.family_of(function).is_one_build();
         if frame.call.line != 0 && self.keys.contains(&Key::Srcline) {
             let file = profile.files[frame.call.file].rsplit('/').next().unwrap_or_default();
-            self.places.number(Place { srcline: Some(format!("{file}:{}", frame.call.line)), ..self.place(function) })
+            self.places.id(&Place { srcline: Some(format!("{file}:{}", frame.call.line)), ..self.place(function) })
         } else if goes_by_address {
             let offset = profile.mappings[frame.mapping].place(frame.address).offset.0;
-            self.places.number(Place { symbol: Some(format!("{offset:#018x}")), ..self.place(function) })
+            self.places.id(&Place { symbol: Some(format!("{offset:#018x}")), ..self.place(function) })
         } else {
             self.of_function(function)
         }
@@ -137,19 +138,17 @@ fn split_by_thread(runs: &[Run], maps: &mut [RowMap]) -> Vec<(String, u32)> {
     let (mut comms, mut rows, mut path) = (Numbering::default(), Numbering::default(), Vec::new());
     for (run, map) in runs.iter().zip(maps) {
         let profile = run.profile();
-        let comm_of_name: Vec<u32> = map.threads.iter().map(|name| comms.number(name.clone())).collect();
+        let comm_of_name: Vec<u32> = map.threads.iter().map(|name| comms.id(name)).collect();
         let mut by_thread = HashMap::default();
         for hit in run.hits() {
             map.path(profile, hit.name, hit.frame, hit.stack().unwrap_or_default(), &mut path);
             for &place in &path {
-                by_thread
-                    .entry((hit.name, place))
-                    .or_insert_with(|| rows.number((comm_of_name[hit.name.index()], place)));
+                by_thread.entry((hit.name, place)).or_insert_with(|| rows.id(&(comm_of_name[hit.name.index()], place)));
             }
         }
         map.by_thread = Some(by_thread);
     }
-    rows.values.into_iter().map(|(comm, place)| (comms.values[comm as usize].clone(), place)).collect()
+    rows.iter().map(|&(comm, place)| (comms[comm as usize].clone(), place)).collect()
 }
 
 /// A frame that is not simply one row.

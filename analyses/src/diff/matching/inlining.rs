@@ -69,7 +69,7 @@ impl Inlining {
                 .row_of(function)
                 .is_some_and(|row| Verdict::of_interval(judged.estimates[row].interval).is_change())
         };
-        let changed = (0..).zip(&catalog.functions.values).filter(|&(function, _)| {
+        let changed = (0..).zip(catalog.functions.iter()).filter(|&(function, _)| {
             verdict(judged, function).is_change() || (catalog.has_folded && differs(function))
         });
         let suspects: HashSet<usize> = changed
@@ -87,7 +87,7 @@ impl Inlining {
             .enumerate()
             .flat_map(|(run, all)| all.iter().map(move |(_, chain)| (catalog.side_of(run), chain)))
         {
-            self.described[side].insert(catalog.functions.values[chain[0] as usize].family);
+            self.described[side].insert(catalog.functions[chain[0] as usize].family);
             for (position, &outer) in chain.iter().enumerate() {
                 nested[side].extend(chain[position + 1..].iter().map(|&inner| (outer, inner)));
             }
@@ -129,7 +129,7 @@ impl Inlining {
         let presence = catalog.presence();
         let may_be_inlined = |&function: &u32| {
             let Some(lacking) = presence[function as usize].iter().position(|is_there| !is_there) else { return false };
-            let is_described = self.described[lacking].contains(&catalog.functions.values[function as usize].family);
+            let is_described = self.described[lacking].contains(&catalog.functions[function as usize].family);
             matches!(verdict(judged, function), Verdict::New | Verdict::Gone)
                 && !is_described
                 && !catalog.family_of(function).is_one_build()
@@ -173,16 +173,16 @@ fn list(catalog: &Catalog, functions: BTreeSet<u32>) -> String {
 /// The chains of a run's frames in the `suspects`, where there is debug information.
 fn read_chains(index: usize, run: &Run, catalog: &Catalog, suspects: &HashSet<usize>) -> Vec<Chain> {
     let profile = run.profile();
-    let family_at = |frame| catalog.functions.values[catalog.function_at(index, run, frame) as usize].family;
+    let family_at = |frame| catalog.functions[catalog.function_at(index, run, frame) as usize].family;
     let mut frames: BTreeMap<BinaryId, Vec<FrameId>> = BTreeMap::new();
     for (id, frame) in profile.frames.entries().filter(|&(id, _)| suspects.contains(&family_at(id))) {
         frames.entry(profile.mappings[frame.mapping].binary).or_default().push(id);
     }
     let known = |family: usize, name: &str| {
         let number =
-            |family| catalog.functions.numbers.get(&Matched { family, name: names::matched(name, catalog.has_folded) });
+            |family| catalog.functions.find(&Matched { family, name: names::matched(name, catalog.has_folded) });
         // The first family is that of no binary, to which the functions of folded stacks belong.
-        number(family).or_else(|| number(0)).copied()
+        number(family).or_else(|| number(0))
     };
     let mut chains = Vec::new();
     for (binary, frames) in frames {
@@ -205,7 +205,7 @@ fn read_chains(index: usize, run: &Run, catalog: &Catalog, suspects: &HashSet<us
 /// For each of `functions` that was sampled, its nearest callers in the same binary that are not among them.
 fn callers_of(functions: &BTreeSet<u32>, runs: &[Run], catalog: &Catalog) -> BTreeMap<u32, BTreeSet<u32>> {
     let mut callers: BTreeMap<u32, BTreeSet<u32>> = BTreeMap::new();
-    let family = |function: u32| catalog.functions.values[function as usize].family;
+    let family = |function: u32| catalog.functions[function as usize].family;
     for (index, run) in runs.iter().enumerate().filter(|_| !functions.is_empty()) {
         let is_wanted: Vec<bool> =
             catalog.of_function[index].iter().map(|function| functions.contains(function)).collect();

@@ -13,31 +13,11 @@ pub use self::grouping::{Grouping, RowMap};
 pub use self::inlining::Inlining;
 use super::model::UNKNOWN;
 use super::samples::Run;
+use crate::numbering::Numbering;
 use crate::profile::{FrameId, Function, FunctionKind, Id, Origin, Profile};
 
 /// The kernel keeps this many bytes of a thread's name.
 const COMM_LENGTH: usize = 15;
-
-/// Gives each distinct value a number, in the order in which they come.
-struct Numbering<T> {
-    values: Vec<T>,
-    numbers: HashMap<T, u32>,
-}
-
-impl<T> Default for Numbering<T> {
-    fn default() -> Self {
-        Self { values: Vec::new(), numbers: HashMap::default() }
-    }
-}
-
-impl<T: Clone + Eq + std::hash::Hash> Numbering<T> {
-    fn number(&mut self, value: T) -> u32 {
-        *self.numbers.entry(value).or_insert_with_key(|value| {
-            self.values.push(value.clone());
-            self.values.len() as u32 - 1
-        })
-    }
-}
 
 /// A function of any run.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -78,7 +58,7 @@ impl Catalog {
                     FunctionKind::Unnamed => unnamed(&families[family], &function.name),
                     _ => name,
                 };
-                functions.number(Matched { family, name })
+                functions.id(&Matched { family, name })
             };
             of_function.push(run.profile().functions.iter().zip(names).map(number).collect());
         }
@@ -97,11 +77,11 @@ impl Catalog {
     }
 
     fn family_of(&self, function: u32) -> &Family {
-        &self.families[self.functions.values[function as usize].family]
+        &self.families[self.functions[function as usize].family]
     }
 
     fn name_of(&self, function: u32) -> &str {
-        &self.functions.values[function as usize].name
+        &self.functions[function as usize].name
     }
 
     /// A process is called after its program, so the threads of a renamed program take its latest name too.
@@ -120,7 +100,7 @@ impl Catalog {
 
     /// For each function, whether the runs before have it, and whether those after do.
     fn presence(&self) -> Vec<[bool; 2]> {
-        let mut presence = vec![[false; 2]; self.functions.values.len()];
+        let mut presence = vec![[false; 2]; self.functions.len()];
         for (run, functions) in self.of_function.iter().enumerate() {
             functions.iter().for_each(|&function| presence[function as usize][self.side_of(run)] = true);
         }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// Patterns, and what takes their place. They are applied in order.
-const FUNCTION_RULES: [(&str, &str); 12] = [
+const FUNCTION_RULES: [(&str, &str); 11] = [
     // The marks of the FlameGraph scripts for kernel, JIT, inlined and waker frames.
     (r"_\[[kjiw]\]$", ""),
     // The copies and pieces that compilers make of a function, as symbol tables and demanglers spell them.
@@ -18,11 +18,10 @@ const FUNCTION_RULES: [(&str, &str); 12] = [
     // Rust's hashes, in the legacy and the v0 form.
     (r"::h[0-9a-f]{16}$|\[[0-9a-f]{12,16}\](::)", "$1"),
     (r"(?-u)@@?[A-Z][\w.]*$", ""),
-    // V8's tiers. A function that has a name also loses its position, which any edit above it moves.
-    (r"^(JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[*~^+]?'?", "JS:"),
-    (r"^(JS:[^ ].* .*?)(:[0-9]+){1,2}$|(-[0-9]+)?-(liftoff|turbofan)$", "$1"),
-    // The folders of scripts, which differ between checkouts.
-    (r"^(JS:.* )[^ ]*/|^(py::[^:]*:).*/", "$1$2"),
+    // The tiers of WebAssembly in V8.
+    (r"(-[0-9]+)?-(liftoff|turbofan)$", ""),
+    // The folders of Python's scripts, which differ between checkouts.
+    (r"^(py::[^:]*:).*/", "$1"),
     // .NET's tiers.
     (r"(?-u)\[(\w*Tier[01]\w*|\w*Jitted|Optimized|Instrumented\w*|PreJIT|ReadyToRun)\]$", ""),
     // Generated code with no name, which folded stacks call after its process.
@@ -40,10 +39,31 @@ fn function(name: &str) -> Cow<'_, str> {
     if !name.contains(['.', '[', ':', '@', '$', '-']) && !name.starts_with("bpf_prog_") {
         return Cow::Borrowed(name);
     }
-    RULES.iter().fold(Cow::Borrowed(name), |name, (pattern, with)| match pattern.replace_all(&name, *with) {
-        Cow::Owned(shorter) if !shorter.is_empty() => Cow::Owned(shorter),
-        _ => name,
-    })
+    let shortened = RULES.iter().fold(Cow::Borrowed(name), |name, (pattern, with)| {
+        // A test is much quicker than a replacement that finds nothing.
+        match pattern.is_match(&name).then(|| pattern.replace_all(&name, *with)) {
+            Some(Cow::Owned(shorter)) if !shorter.is_empty() => Cow::Owned(shorter),
+            _ => name,
+        }
+    });
+    javascript(&shortened).map_or(shortened, Cow::Owned)
+}
+
+/// One of V8's names, such as `JS:*parse /srv/app.js:10:15`, without its tier and its script's folder. A function that
+/// has a name also loses its position, which any edit above it moves. Patterns take long over so many names.
+fn javascript(name: &str) -> Option<String> {
+    let (kind, rest) = name.split_once(':')?;
+    ["JS", "LazyCompile", "Function", "InterpretedFunction", "Script", "Eval"].contains(&kind).then_some(())?;
+    let rest = rest.strip_prefix(['*', '~', '^', '+']).unwrap_or(rest);
+    let mut rest = rest.strip_prefix('\'').unwrap_or(rest);
+    if rest.find(' ').is_some_and(|space| space > 0) {
+        let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        for _line_and_column in 0..2 {
+            rest = rest.rsplit_once(':').filter(|&(_, last)| is_number(last)).map_or(rest, |(start, _)| start);
+        }
+    }
+    let without_folder = |(start, file): (&str, &str)| Some(format!("JS:{} {file}", start.rsplit_once(' ')?.0));
+    rest.rsplit_once('/').and_then(without_folder).or_else(|| Some(format!("JS:{rest}")))
 }
 
 /// The same, from the name as folded stacks spell it if any run is `folded`.

@@ -26,7 +26,7 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// Stretches must come in order.
+    /// Each change of stretch takes room.
     #[inline]
     pub fn add(&mut self, stretch: Option<u8>, measure: Measure) {
         self.measure += measure;
@@ -44,7 +44,7 @@ impl Trace {
         self.stretches
             .iter()
             .chain(&self.latest)
-            .for_each(|&(stretch, sum)| fractions[usize::from(stretch)] = f64::from(sum) / total.cost);
+            .for_each(|&(stretch, sum)| fractions[usize::from(stretch)] += f64::from(sum) / total.cost);
         Some(fractions)
     }
 }

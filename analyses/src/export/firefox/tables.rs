@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use crate::export::numbering::Numbering;
 use crate::export::paths::{Labels, Steps};
 use crate::export::sorted_paths::{self, Rooted};
 use crate::export::tracks::{Track, Tracks};
+use crate::numbering::Numbering;
 use crate::profile::{BinaryId, FileId, Origin, Profile};
 
 /// The name and colour of each category.

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::Strings;
 use super::messages::{Function, Line, Location, Mapping};
-use crate::export::numbering::Numbering;
+use crate::numbering::Numbering;
 use crate::profile::{BinaryId, FileId, Frame, FrameId, FunctionId, Id, Lists, MappingId, Origin, Profile, TRUNCATED};
 
 /// The id of both the location and the function that stand for missing callers. Others follow it.

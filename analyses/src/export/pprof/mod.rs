@@ -12,11 +12,11 @@ use prost::encoding::message::encode as encode_field;
 use self::code::Code;
 use self::messages::{LOCATION_FIELD, ValueType};
 use self::samples::{Group, Samples};
-use super::numbering::Numbering;
 use super::sink::Sink;
 use crate::error::Error;
 use crate::input::Input;
 use crate::needs::Needs;
+use crate::numbering::Numbering;
 use crate::profile::{EventId, Id, Profile};
 use crate::tally::tally;
 

@@ -4,8 +4,8 @@ use arrow_array::{ArrayRef, Int32Array, new_empty_array};
 use arrow_schema::DataType;
 
 use super::columns::{Cell, filled_lists, keyed};
-use crate::export::numbering::Numbering;
 use crate::export::paths::{CallPath, Labels};
+use crate::numbering::Numbering;
 use crate::profile::{FrameId, FunctionKind, Id, NameId, Profile};
 
 /// The texts of one of the profile's dictionaries. Equal ones are stored once, as pandas demands.

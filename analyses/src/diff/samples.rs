@@ -1,6 +1,5 @@
 //! The samples of each run, kept small and in order, since they are grouped only once all runs are known.
 
-use foldhash::HashSet;
 use perfdig_parser::Header;
 use rayon::prelude::*;
 
@@ -208,8 +207,6 @@ impl Sampled {
 
     pub fn for_each_path(&self, mut visit: impl FnMut(&SampledPath<'_>)) {
         let mut rows = Vec::new();
-        let recorded = self.runs.iter().zip(&self.grouping.maps).filter(|(run, _)| !run.input.is_folded());
-        let recorded_threads: HashSet<&String> = recorded.flat_map(|(_, map)| &map.threads).collect();
         for (index, run) in self.runs.iter().enumerate() {
             let (profile, map, mut tally) = (run.profile(), &self.grouping.maps[index], Tally::default());
             for (hit, stack) in run.hits().filter_map(|hit| Some((hit, hit.stack()?))) {
@@ -218,17 +215,10 @@ impl Sampled {
             for group in tally.into_groups() {
                 map.path(profile, group.key, group.frame, group.stack, &mut rows);
                 rows.iter_mut().for_each(|row| *row = self.positions[*row as usize]);
-                let mut thread = map.threads[group.key.index()].as_str();
-                // A folded stack starts with a thread or with a function, which only a recording can tell.
-                if run.input.is_folded() && rows.len() > 1 && recorded_threads.contains(&map.threads[group.key.index()])
-                {
-                    rows.pop();
-                } else if run.input.is_folded() {
-                    thread = "";
-                }
+                let has_thread = !run.input.is_folded() || map.has_thread_frame(group.key);
                 visit(&SampledPath {
                     run: index,
-                    thread,
+                    thread: if has_thread { &map.threads[group.key.index()] } else { "" },
                     rows: &rows,
                     is_truncated: profile.stacks.end(group.stack).is_truncated(),
                     measure: run.measure_of(group.cost, run.stack_factor),

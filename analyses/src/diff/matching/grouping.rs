@@ -1,6 +1,6 @@
 //! Ties each run's frames and threads to the rows of the comparison.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Catalog;
 use super::inlining::{Fate, Inlining};
@@ -9,7 +9,7 @@ use crate::diff::model::{Estimate, Row};
 use crate::diff::samples::{Hit, Run};
 use crate::needs::Unnamed;
 use crate::numbering::Numbering;
-use crate::profile::{Frame, FrameId, FunctionKind, Id, NameId, Origin, Profile, StackId};
+use crate::profile::{Frame, FrameId, FunctionId, FunctionKind, Id, NameId, Origin, Profile, StackId};
 
 /// Marks a frame's entry as a position in [`RowMap::irregular`].
 const IRREGULAR: u32 = 1 << 31;
@@ -40,6 +40,7 @@ impl Grouping {
         let mut placer = Placer { catalog, keys, places: Numbering::default(), place_of_function };
         let mut maps: Vec<RowMap> =
             runs.iter().enumerate().map(|(index, run)| placer.map(index, run, inlining)).collect();
+        find_thread_frames(runs, &mut maps);
         let threaded = keys.contains(&Key::Comm).then(|| split_by_thread(runs, &mut maps));
         let is_named =
             |family: &super::Family| family.origin != Origin::Unknown || !runs.iter().any(|run| run.input.is_folded());
@@ -80,6 +81,7 @@ impl Placer<'_> {
         for (id, frame) in run.profile().frames.entries() {
             let function = self.catalog.function_at(index, run, id);
             let own = self.of_frame(run, frame, function);
+            map.is_unmapped.push(function == self.catalog.of_function[index][FunctionId::default().index()]);
             let (places, is_dissolved) = match inlining.fate(index, id, function) {
                 Fate::Plain => {
                     map.by_frame.push(own);
@@ -133,6 +135,15 @@ impl Placer<'_> {
     }
 }
 
+/// A folded stack starts with a thread or with a function, which only a recording can tell.
+fn find_thread_frames(runs: &[Run], maps: &mut [RowMap]) {
+    let (folded, recorded): (Vec<_>, Vec<_>) = runs.iter().zip(maps).partition(|(run, _)| run.input.is_folded());
+    let threads: HashSet<&String> = recorded.iter().flat_map(|(_, map)| &map.threads).collect();
+    for (_, map) in folded {
+        map.is_thread_frame = map.threads.iter().map(|root| threads.contains(root)).collect();
+    }
+}
+
 /// Gives each pair of a thread name and a place its own row.
 fn split_by_thread(runs: &[Run], maps: &mut [RowMap]) -> Vec<(String, u32)> {
     let (mut comms, mut rows, mut path) = (Numbering::default(), Numbering::default(), Vec::new());
@@ -164,7 +175,11 @@ struct Irregular {
 pub struct RowMap {
     /// The matched form of each of the thread names.
     pub threads: Vec<String>,
+    /// By name, for folded stacks.
+    is_thread_frame: Vec<bool>,
     by_frame: Vec<u32>,
+    /// By frame.
+    is_unmapped: Vec<bool>,
     irregular: Vec<Irregular>,
     by_thread: Option<HashMap<(NameId, u32), u32>>,
 }
@@ -181,6 +196,21 @@ impl RowMap {
         if entry & IRREGULAR == 0 { Ok(entry) } else { Err(&self.irregular[(entry & !IRREGULAR) as usize]) }
     }
 
+    /// Whether the stacks of this name have their thread as a frame at the root.
+    #[inline]
+    pub fn has_thread_frame(&self, name: NameId) -> bool {
+        self.is_thread_frame.get(name.index()) == Some(&true)
+    }
+
+    /// How many rows at a stack's root are no callers: its thread, and the junk in which frame pointers tend to end.
+    #[inline]
+    fn false_roots(&self, profile: &Profile, name: NameId, frame: FrameId, stack: StackId) -> usize {
+        let (callers, threads) = (profile.callers(frame, stack), usize::from(self.has_thread_frame(name)));
+        let from_root = (0..callers.len()).rev().skip(threads).filter_map(|depth| callers.get(depth));
+        let junk = from_root.take_while(|frame| self.is_unmapped[frame.index()]);
+        threads + junk.filter(|&frame| self.entry(frame).is_ok()).count()
+    }
+
     /// Fills `rows` with a sample's, leaf first and never empty. Direct recursion counts once, which also joins a
     /// function with the pieces that a compiler split off it.
     pub fn path(&self, profile: &Profile, name: NameId, frame: FrameId, stack: StackId, rows: &mut Vec<u32>) {
@@ -190,6 +220,7 @@ impl RowMap {
             Err(irregular) if irregular.is_dissolved => {}
             Err(irregular) => rows.extend(&irregular.places),
         });
+        rows.truncate(rows.len().saturating_sub(self.false_roots(profile, name, frame, stack)));
         if rows.is_empty() {
             rows.push(self.entry(frame).unwrap_or_else(|irregular| irregular.places[0]));
         }

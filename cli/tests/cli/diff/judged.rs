@@ -1,6 +1,6 @@
 //! Verdicts, the gate, the forms of output, and inputs that cannot be compared.
 
-use perfdig_testdata::EventSpec;
+use perfdig_testdata::{EventSpec, SampleSpec};
 use serde_json::json;
 
 use super::{BASE, Run, arguments, findings, json, pair, row};
@@ -228,6 +228,27 @@ fn a_steady_change_leads_a_somewhat_larger_erratic_one() {
     assert_eq!(["transform", "spin"].map(|name| row(&answer, name)["erratic"].as_bool()), [Some(false), Some(true)]);
     assert!(sandbox.stdout(&arguments(sides)).contains("the interval allows: spin."));
     assert!(sandbox.stdout(&arguments("old0 new0")).contains("One run a side cannot show"));
+}
+
+#[test]
+fn junk_and_threads_at_the_root_of_a_stack_are_no_callers() {
+    let sandbox = pair(Run::of(&BASE), Run::of(&BASE));
+    let mut recorder = Run::of(&[("main;transform", 1)]).recorder(&sandbox);
+    let pid = 104;
+    let [main, transform] = [8, 0x108].map(|offset| 0x10_0000 * pid as u64 + offset);
+    for _ in 0..1499 {
+        recorder.sample(&SampleSpec { period: 1000, ..SampleSpec::user(pid, &[transform, main, 0x10, 0x18]) });
+    }
+    sandbox.write("junk", recorder.file());
+    sandbox.write("junk.folded", "app;[unknown];[unknown];main;transform 1500000\n");
+    for line in ["a junk", "a junk.folded"] {
+        let answer = json(&sandbox, &format!("{line} --symbols transform"));
+        let mut symbols: Vec<_> = answer["rows"].as_array().unwrap().iter().map(|row| row["symbol"].as_str()).collect();
+        symbols.sort_unstable();
+        assert_eq!(symbols, [Some("main"), Some("transform")], "{line}");
+        let picture = sandbox.stdout(&arguments(&format!("{line} --symbols transform --flamegraph -")));
+        assert!(picture.contains("<title>transform (1.50 ms to 1.50 ms, within noise)"), "{line}");
+    }
 }
 
 #[test]

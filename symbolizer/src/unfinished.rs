@@ -28,7 +28,8 @@ impl RemovedOnSignal {
     /// Makes a temporary file, with no moment at which a signal would leave it behind.
     pub fn file_in(folder: &Path, builder: &tempfile::Builder<'_, '_>) -> io::Result<(NamedTempFile, Self)> {
         let mut paths = paths();
-        let file = builder.tempfile_in(folder)?;
+        // The error would name the temporary file, which means nothing to the user.
+        let file = builder.tempfile_in(folder).map_err(|error| error.kind())?;
         let path = file.path().to_owned();
         paths.push(path.clone());
         Ok((file, Self(path)))

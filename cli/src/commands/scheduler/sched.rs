@@ -63,7 +63,7 @@ enum KeyName {
 #[command(mut_arg("tid", |arg| arg.short('t')))]
 struct TimehistArgs {
     /// Only a summary of each task
-    #[arg(short = 's', long, conflicts_with_all = ["with_summary", "wakeups", "next"])]
+    #[arg(short = 's', long, conflicts_with_all = ["with_summary", "wakeups", "next", "show_prio", "pre_migrations", "cpu_visual"])]
     summary: bool,
     /// The switches, then the summary
     #[arg(short = 'S', long)]

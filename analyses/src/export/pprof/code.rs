@@ -1,6 +1,7 @@
 //! pprof's mappings, locations and functions.
 //!
 //! Processes that place the same code at different addresses share one mapping, as after `pprof -proto`'s merging.
+//! The loader joins most of them already, but a dataset is read at the grain that it was stored with.
 
 use std::cmp::Reverse;
 
@@ -23,10 +24,10 @@ pub(super) struct Code<'profile> {
     /// The mappings to write, in order, and the ids of those among the profile's.
     mappings: Vec<MappingId>,
     mapping_ids: Vec<u64>,
-    /// A frame for each location to write, and its row in `lines`.
-    pub locations: Vec<(FrameId, u32)>,
-    functions: Numbering<(FunctionId, FileId)>,
+    /// A frame for each location to write, and its lines.
+    locations: Vec<FrameId>,
     lines: Lists<Line>,
+    functions: Numbering<(FunctionId, FileId)>,
 }
 
 /// Of `binaries`, the program, as against libraries and the kernel, that has the most samples.
@@ -72,7 +73,7 @@ impl<'profile> Code<'profile> {
         for frame in frames {
             if !std::mem::replace(&mut has_location[self.first_frames[frame.index()].index()], true) {
                 is_used[self.place(frame).0.index()] = true;
-                self.locations.push((frame, self.locations.len() as u32));
+                self.locations.push(frame);
                 self.lines.push(profile.calls(frame).map(|call| Line {
                     function_id: TRUNCATED_ID + 1 + u64::from(self.functions.id(&(call.function, call.file))),
                     line: call.line.into(),
@@ -86,9 +87,13 @@ impl<'profile> Code<'profile> {
         self.mappings.iter().zip(1..).for_each(|(mapping, id)| self.mapping_ids[mapping.index()] = id);
     }
 
-    /// One of [`Self::locations`].
-    pub fn location(&self, (frame, row): (FrameId, u32)) -> Location {
-        let ((mapping, address), line) = (self.place(frame), self.lines.get(row as usize).to_vec());
+    pub fn location_count(&self) -> usize {
+        self.locations.len()
+    }
+
+    pub fn location(&self, position: usize) -> Location {
+        let (frame, line) = (self.locations[position], self.lines.get(position).to_vec());
+        let (mapping, address) = self.place(frame);
         Location { id: self.location_id(frame), mapping_id: self.mapping_ids[mapping.index()], address, line }
     }
 

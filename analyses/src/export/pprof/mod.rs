@@ -46,8 +46,10 @@ pub(super) fn write(input: Input, needs: &Needs, mut sink: Sink<'_, impl Write +
     sink.pieces(pieces.len(), |piece, buffer| samples.encode(pieces[piece], buffer))?;
     code.show(samples.used_frames());
     encode_field(LOCATION_FIELD, &Code::truncated_location(), &mut sink.text);
-    sink.items(&code.locations, MESSAGES_PER_PIECE, |&location, buffer| {
-        encode_field(LOCATION_FIELD, &code.location(location), buffer);
+    sink.pieces(code.location_count().div_ceil(MESSAGES_PER_PIECE), |piece, buffer| {
+        for position in (piece * MESSAGES_PER_PIECE..code.location_count()).take(MESSAGES_PER_PIECE) {
+            encode_field(LOCATION_FIELD, &code.location(position), buffer);
+        }
     })?;
     let (mapping, function) = (code.mappings(needs.lines, &mut strings), code.functions(&mut strings));
     let summary = messages::Profile { mapping, function, ..summary(&profile, &events, &mut strings) };

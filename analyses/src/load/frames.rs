@@ -115,7 +115,7 @@ impl FrameTable {
         self.frames[position(key.mapping)].prefetch(key, &self.hasher);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &FrameKey) -> Option<FrameId> {
         self.frames[position(key.mapping)].get(key, &self.hasher)
     }

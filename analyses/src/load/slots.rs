@@ -44,7 +44,7 @@ impl Addresses {
         self.singles.prefetch(key.address, hasher);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &FrameKey, hasher: &RandomState) -> Option<FrameId> {
         self.spans.get(key, hasher).or_else(|| self.singles.get(key, hasher))
     }

@@ -42,6 +42,8 @@ impl Group {
 
 /// How many groups ahead their paths are fetched.
 const PATHS_AHEAD: usize = 8;
+/// How many samples ahead the sums of their sites are.
+const SITES_AHEAD: usize = 16;
 
 pub(super) struct Collected {
     /// By section and, if there are call graphs, by path. Equal groups may follow each other.
@@ -98,6 +100,17 @@ impl Sums {
         let plan = tables.plan;
         let sites: Vec<SiteId> = batch.samples.frames().map(|frame| tables.sites.of_frame(frame)).collect();
         self.by_site.resize(tables.sites.count(), Default::default());
+        let has_paths = batch.samples.stacks().any(|stack| stack != StackId::default());
+        if !has_paths && matches!(plan.weighing, Weighing::Period) {
+            for ((index, sample), site) in batch.samples.iter().enumerate().zip(&sites) {
+                sites.get(index + SITES_AHEAD).inspect(|coming| prefetch(&self.by_site, coming.0 as usize));
+                let item =
+                    Item { batch, index, sample, branch: None, parallelism: running.at(batch, index), frames: &[] };
+                let context = self.context_of(tables, profile, &item);
+                self.add_without_path(context, *site, sample.period);
+            }
+            return;
+        }
         let mut room = Vec::new();
         for ((index, sample), site) in batch.samples.iter().enumerate().zip(sites) {
             prefetch(&self.by_site, site.0 as usize);
@@ -125,17 +138,24 @@ impl Sums {
                 self.pending.push(((context, site, path), weight));
             }
         }
-        for (slot @ (context, site, path), weight) in self.pending.drain(..) {
-            if path != PathId::default() {
+        let mut pending = std::mem::take(&mut self.pending);
+        for (slot @ (context, site, path), weight) in pending.drain(..) {
+            if path == PathId::default() {
+                self.add_without_path(context, site, weight);
+            } else {
                 *self.costs.entry(slot).or_default() += Cost::of(weight);
-                continue;
             }
-            let (latest, cost) = &mut self.by_site[site.0 as usize];
-            if *latest != context && cost.samples > 0 {
-                *self.costs.entry((*latest, site, path)).or_default() += std::mem::take(cost);
-            }
-            (*latest, *cost) = (context, *cost + Cost::of(weight));
         }
+        self.pending = pending;
+    }
+
+    #[inline(always)]
+    fn add_without_path(&mut self, context: u32, site: SiteId, weight: u64) {
+        let (latest, cost) = &mut self.by_site[site.0 as usize];
+        if *latest != context && cost.samples > 0 {
+            *self.costs.entry((*latest, site, PathId::default())).or_default() += std::mem::take(cost);
+        }
+        (*latest, *cost) = (context, *cost + Cost::of(weight));
     }
 
     /// Moves what is still in `by_site` to `costs`.

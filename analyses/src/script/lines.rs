@@ -1,6 +1,6 @@
 //! Formats the samples of one piece.
 
-use perfdig_parser::{RecordKind, prefetch};
+use perfdig_parser::RecordKind;
 
 use super::fields::Fields;
 use super::layout::Layout;
@@ -32,12 +32,12 @@ pub(super) fn format(script: &Script<'_>, profile: &Profile, piece: &Piece<'_>, 
 }
 
 impl Lines<'_> {
-    /// Fetches the rows of the frames that a coming sample has no finished lines for.
+    /// Frames near the leaf are the rare ones, and so not in the cache.
     #[inline]
     fn look_ahead(&self, batch: &Batch, row: usize) {
-        let (frames, stack) = (&self.profile.frames, batch.samples.stack_after(row, 3));
-        let near_leaf = self.profile.stacks.frames(stack).slices().next().unwrap_or_default().iter().take(16);
-        near_leaf.filter(|&&frame| !self.script.stack_lines.has(frame)).for_each(|it| prefetch(frames, it.index()));
+        let coming = self.profile.stacks.frames(batch.samples.stack_after(row, 3));
+        let near_leaf = coming.slices().next().unwrap_or_default().iter().take(8);
+        near_leaf.for_each(|&frame| self.script.stack_lines.prefetch(frame, self.profile));
     }
 
     fn put_sample(&mut self, batch: &Batch, row: usize, out: &mut Vec<u8>) {
@@ -87,9 +87,8 @@ impl Lines<'_> {
         let kept =
             Some(&self.script.stack_lines).filter(|_| self.script.stack_fields == Some(places.fields.of_frames()));
         for &frame in frames.joined(&mut Vec::new()).iter().take(options.max_stack.unwrap_or(usize::MAX)) {
-            match kept.and_then(|kept| kept.get(frame)) {
-                Some(lines) => out.extend_from_slice(lines),
-                None => places.put_stack_entry(frame, options.inline, out),
+            if kept.and_then(|kept| kept.put(frame, out)).is_none() {
+                places.put_stack_entry(frame, options.inline, out);
             }
         }
     }

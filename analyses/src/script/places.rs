@@ -1,5 +1,6 @@
 //! The text of addresses: symbol, binary and source line, with each name made printable once.
 
+use perfdig_parser::prefetch;
 use rayon::prelude::*;
 
 use super::fields::Fields;
@@ -200,15 +201,28 @@ impl StackLines {
         self.kept = frames;
     }
 
+    /// The text from a frame's lines on, and their length.
     #[inline]
-    pub fn has(&self, frame: FrameId) -> bool {
-        frame.index() < self.kept
-    }
-
-    #[inline]
-    pub fn get(&self, frame: FrameId) -> Option<&[u8]> {
+    fn find(&self, frame: FrameId) -> Option<(&[u8], usize)> {
         let page = self.pages.get(frame.index() / FRAMES_IN_A_PAGE)?;
         let &[start, end] = page.bounds.get(frame.index() % FRAMES_IN_A_PAGE..)?.first_chunk()?;
-        page.text.get(start as usize..end as usize)
+        Some((page.text.get(start as usize..)?, (end - start) as usize))
+    }
+
+    /// Fetches what printing a frame will read.
+    #[inline]
+    pub fn prefetch(&self, frame: FrameId, profile: &Profile) {
+        match self.find(frame) {
+            Some((text, length)) => [0, length].into_iter().for_each(|end| prefetch(text, end)),
+            None => prefetch(&profile.frames, frame.index()),
+        }
+    }
+
+    /// Appends a frame's lines, if they are kept.
+    #[inline]
+    pub fn put(&self, frame: FrameId, out: &mut Vec<u8>) -> Option<()> {
+        let (text, length) = self.find(frame)?;
+        out.start_of(text, length);
+        Some(())
     }
 }

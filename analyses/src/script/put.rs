@@ -3,6 +3,7 @@
 use crate::text::printable;
 
 const EIGHT_DIGITS: u32 = 100_000_000;
+const USUAL_LINE: usize = 128;
 /// A one in each byte.
 const EACH: u64 = 0x0101_0101_0101_0101;
 
@@ -10,6 +11,8 @@ const EACH: u64 = 0x0101_0101_0101_0101;
 pub(crate) trait Put {
     fn text(&mut self, text: &str) -> &mut Self;
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self;
+    /// The first `length` of `bytes`. It is quicker if more follow.
+    fn start_of(&mut self, bytes: &[u8], length: usize) -> &mut Self;
     /// Text from a recording, made safe for a terminal.
     fn untrusted(&mut self, bytes: &[u8]) -> &mut Self;
     fn fill(&mut self, byte: u8, count: usize) -> &mut Self;
@@ -31,6 +34,17 @@ impl Put for Vec<u8> {
     #[inline]
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.extend_from_slice(bytes);
+        self
+    }
+
+    #[inline]
+    fn start_of(&mut self, bytes: &[u8], length: usize) -> &mut Self {
+        // A copy of a fixed length needs no call, and no branch on the length.
+        let Some(usual) = bytes.first_chunk::<USUAL_LINE>().filter(|_| length <= USUAL_LINE) else {
+            return self.bytes(&bytes[..length]);
+        };
+        let end = self.len() + length;
+        self.bytes(usual).truncate(end);
         self
     }
 

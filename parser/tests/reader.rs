@@ -215,6 +215,18 @@ fn what_only_looks_like_a_header_does_not_jump_over_sound_records() {
 }
 
 #[test]
+fn the_rows_of_a_damaged_branch_stack_do_not_pass_for_attr_records() {
+    let mut recorder = Recorder::new(events());
+    (1..=100).for_each(|period| _ = recorder.sample(&SampleSpec { period, ..SampleSpec::user(1, &[1]) }));
+    // The last seems to end at a true record, three samples on.
+    let last_size = 24 + 3 * recorder.records[0].len() as u16;
+    let row = |size| recorder.fields().u32(64).u16(0).u16(size).words(&[u64::MAX; 2]).bytes;
+    let damage = [vec![0; 8], row(24).repeat(9), row(last_size)].concat();
+    recorder.records.insert(10, damage);
+    assert_eq!(read_bytes(&recorder.file()).0.len(), 100);
+}
+
+#[test]
 fn corrupt_bytes_never_panic() {
     let (recorder, _) = two_cpus(4, 2, false);
     let mut random = fastrand::Rng::with_seed(5);

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::entry::Entry;
 use crate::attr::SampleFormat;
 use crate::cursor::Endian;
-use crate::header::Header;
+use crate::header::{Container, Header};
 use crate::prefetch::prefetch;
 use crate::record::RecordKind;
 
@@ -134,15 +134,16 @@ fn find_record(
     block: &[u8],
     mut starts: impl Iterator<Item = usize>,
     chain: usize,
-    endian: Endian,
+    header: &Header,
     must_fit: bool,
 ) -> Option<usize> {
     starts.find(|&start| {
         let mut rest = &block[start..];
-        (0..chain).all(|index| match Frame::read(rest, endian) {
+        (0..chain).all(|index| match Frame::read(rest, header.endian) {
             Ok(frame) => {
                 rest = rest.get(frame.size.saturating_add(frame.payload as usize)..).unwrap_or_default();
-                frame.kind.name().is_some()
+                // Only a pipe has these, and the rows of a branch stack can pass for a chain of them.
+                frame.kind.name().is_some() && (frame.kind != RecordKind::ATTR || header.container == Container::Pipe)
             }
             Err(Stop::Needs(_)) if must_fit => index > 1 && rest.is_empty(),
             Err(Stop::Needs(_)) => index > 1 || (index == 1 && rest.is_empty()),
@@ -155,14 +156,14 @@ fn find_record(
 ///
 /// Bytes that only look like a header can end at a true record by chance. They give themselves away by the true
 /// records that they jump over, which end at the same place.
-pub(super) fn find_sound_record(block: &[u8], from: usize, endian: Endian, must_fit: bool) -> Option<usize> {
-    let next = |&start: &usize| Some(start + Frame::read(block.get(start..)?, endian).ok()?.size);
+pub(super) fn find_sound_record(block: &[u8], from: usize, header: &Header, must_fit: bool) -> Option<usize> {
+    let next = |&start: &usize| Some(start + Frame::read(block.get(start..)?, header.endian).ok()?.size);
     let inside = |start: &usize| {
         let end = next(start)?;
-        let inner = find_record(block, start + HEADER_SIZE..end, SOUND_CHAIN, endian, must_fit)?;
+        let inner = find_record(block, start + HEADER_SIZE..end, SOUND_CHAIN, header, must_fit)?;
         (successors(Some(inner), next).find(|&place| place >= end)? == end).then_some(inner)
     };
-    successors(find_record(block, from..block.len(), SOUND_CHAIN, endian, must_fit), inside).last()
+    successors(find_record(block, from..block.len(), SOUND_CHAIN, header, must_fit), inside).last()
 }
 
 /// Frames a block piece by piece.
@@ -186,7 +187,7 @@ impl<'block> Framer<'block> {
             let start = if share == 0 {
                 Some(0)
             } else {
-                find_record(block, (from..until).step_by(8), GUESSED_CHAIN, header.endian, false)
+                find_record(block, (from..until).step_by(8), GUESSED_CHAIN, header, false)
             };
             Lane::new(start.unwrap_or(until) as u64, until, header)
         };

@@ -131,7 +131,7 @@ impl Intake {
             taken.bytes = framed.end;
             last_body = framed.entries.last().map(|entry| entry.offset as usize).or(last_body);
             let (end, length) = (framed.end as usize, window.bytes.len());
-            let find = |from, must_fit| find_sound_record(&window.bytes, from, self.header.endian, must_fit);
+            let find = |from, must_fit| find_sound_record(&window.bytes, from, &self.header, must_fit);
             let sound = match framed.stop {
                 Stop::Reached | Stop::NewEvents => continue,
                 // The fault may be the size of the record before, which has then jumped over sound ones.

@@ -31,7 +31,7 @@ pub(crate) enum ListedId {
     Good,
     /// Another file was at the path all along, as when a container ran. perf read the right one only if that still ran.
     Doubtful,
-    /// Another file took the path during the recording.
+    /// Another file took the path during the recording, or the file was overwritten.
     Wrong,
 }
 
@@ -95,10 +95,15 @@ impl Local {
             let born = metadata.created().ok().filter(|&born| born <= ended)?;
             let is_mapped_one = |file| input::map(file).is_ok_and(|bytes| host::is_inode(file, &bytes, inode));
             let contained = self.roots().skip(1).filter_map(|root| open_regular(&root.join(relative(path))));
-            if is_mapped_one(&file) || contained.collect::<Vec<_>>().iter().any(is_mapped_one) {
+            // Nothing says whether a file that was overwritten in place ran before that or after.
+            let (began, written) = (self.began()?, metadata.modified().ok()?);
+            if is_mapped_one(&file) {
+                return (born < began && began < written && written <= ended).then_some(ListedId::Wrong);
+            }
+            if contained.collect::<Vec<_>>().iter().any(is_mapped_one) {
                 return None;
             }
-            Some(if born > self.began()? { ListedId::Wrong } else { ListedId::Doubtful })
+            Some(if born > began { ListedId::Wrong } else { ListedId::Doubtful })
         };
         judge().unwrap_or(ListedId::Good)
     }

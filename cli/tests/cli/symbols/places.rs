@@ -267,20 +267,24 @@ fn a_copy_of_a_recording_is_no_younger_than_the_original() {
 
 #[test]
 fn an_id_that_perf_read_from_another_file_at_the_path_is_not_trusted() {
-    for (is_made_meanwhile, expected) in [(true, "[unknown]"), (false, "idle")] {
+    for (change, expected) in [
+        ("sleep 0.2; cp other new; mv new app; sleep 0.05", "[unknown]"),
+        ("sleep 0.2; cp other app; sleep 0.05", "[unknown]"),
+        ("mv other app", "idle"),
+    ] {
         let sandbox = Sandbox::new();
         let (other, program) = ["other", "app"]
             .map(|name| Program::with_function(&sandbox, name, if name == "app" { "work" } else { "idle" }, ""))
             .into();
         let mut recorder = program.local_recording("work");
         list_id(&mut recorder, perfdig_testdata::mode::USER, program.path.to_str().unwrap(), &other.id);
-        shell(
-            &sandbox,
-            if is_made_meanwhile { "sleep 0.2; cp other new; mv new app; sleep 0.05" } else { "mv other app" },
-        );
+        shell(&sandbox, change);
         sandbox.write("perf.data", recorder.file());
         let (names, notes) = names_and_notes(&sandbox, "");
-        assert!(names == [expected] && notes.contains("unverified") != is_made_meanwhile, "{names:?} {notes}");
+        assert!(
+            names == [expected] && notes.contains("unverified") == (expected == "idle"),
+            "{change}: {names:?} {notes}"
+        );
     }
 }
 

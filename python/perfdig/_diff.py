@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeGuard
 
@@ -22,7 +22,6 @@ Run = StrPath | Profile
 Runs = Run | Iterable[Run]
 
 _KEYS = ["comm", "dso", "symbol", "srcline"]
-_FIGURES = ["before", "after", "change", "low", "high", "own_change", "own_low", "own_high"]
 
 
 def diff(before: Runs, after: Runs, **options: object) -> pl.DataFrame:
@@ -40,12 +39,7 @@ def diff(before: Runs, after: Runs, **options: object) -> pl.DataFrame:
         return _frames.from_rows(summary["rows"])
     # Sorting by a host or a label gives a document for each of its values.
     groups = summary.get("groups", [{**summary, "labels": {}}])
-    keys = [*groups[0]["labels"], *_KEYS]
-    facts = {"event": pl.String, "unit": pl.String}
-    figures = {"verdict": pl.String, **dict.fromkeys(_FIGURES, pl.Float64)}
-    children = {f"children_{name}": kind for name, kind in figures.items()}
-    schema = {**dict.fromkeys(keys, pl.String), **figures, **children, "children_estimated": pl.Boolean, **facts}
-    frame = pl.DataFrame([_flat(row, group) for group in groups for row in group["rows"]], schema=schema)
+    frame = pl.concat(map(_frame, groups))
     # Keys that the rows are not grouped by are null.
     return frame.drop(key for key in _KEYS if frame[key].null_count() == frame.height > 0)
 
@@ -64,16 +58,39 @@ def diff_flamegraph(before: Runs, after: Runs, *, height: int | None = None, **o
         return FlameGraph(path.read_bytes().decode(), height)
 
 
-def _flat(row: dict[str, Any], group: dict[str, Any]) -> dict[str, Any]:
-    def figures(part: dict[str, Any]) -> dict[str, Any]:
-        ends = [*(part["interval"] or [None, None]), *(part["own_interval"] or [None, None])]
-        return {**part, **dict(zip(["low", "high", "own_low", "own_high"], ends, strict=True))}
+def _frame(group: dict[str, Any]) -> pl.DataFrame:
+    """Column by column, which is several times faster than row by row."""
+    import polars as pl
 
-    flat = {**figures(row), **group["labels"], "event": group["event"], "unit": group["unit"]}
-    if row["children"]:
-        flat |= {f"children_{name}": value for name, value in figures(row["children"]).items()}
-        flat["children_estimated"] = group["children_estimated"]
-    return flat
+    rows = group["rows"]
+    children = [row["children"] for row in rows]
+    estimated = [part and group["children_estimated"] for part in children]
+    return pl.DataFrame(
+        [
+            *(pl.Series(key, [value] * len(rows), pl.String) for key, value in group["labels"].items()),
+            *(pl.Series(key, [row.get(key) for row in rows], pl.String) for key in _KEYS),
+            *_figures(rows, ""),
+            *_figures(children, "children_"),
+            pl.Series("children_estimated", estimated, pl.Boolean),
+            *(pl.Series(fact, [group[fact]] * len(rows), pl.String) for fact in ["event", "unit"]),
+        ]
+    )
+
+
+def _figures(parts: list[dict[str, Any] | None], prefix: str) -> Iterator[pl.Series]:
+    import polars as pl
+
+    def field(name: str) -> list[Any]:
+        return [part and part[name] for part in parts]
+
+    yield pl.Series(f"{prefix}verdict", field("verdict"), pl.String)
+    for name in ["before", "after"]:
+        yield pl.Series(prefix + name, field(name), pl.Float64)
+    for kind in ["", "own_"]:
+        yield pl.Series(f"{prefix}{kind}change", field(f"{kind}change"), pl.Float64)
+        intervals = field(f"{kind}interval")
+        for end, name in enumerate(["low", "high"]):
+            yield pl.Series(f"{prefix}{kind}{name}", [ends and ends[end] for ends in intervals], pl.Float64)
 
 
 def _command(before: Runs, after: Runs, options: dict[str, object]) -> list[str]:

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::diff::model::{CallPath, Comparison, Estimate, Row};
@@ -53,7 +54,7 @@ pub fn write_json(comparison: &Comparison, fail_above: Option<f64>, out: &mut im
 pub fn document(comparison: &Comparison, fail_above: Option<f64>) -> Value {
     let shared = &comparison.shared;
     let gate = |percent| json!({ "percent": percent, "failed": comparison.regression_above(percent).is_some() });
-    json!({
+    let mut document = json!({
         "headline": comparison.headline(),
         "event": comparison.event,
         "unit": comparison.unit.name(),
@@ -64,8 +65,10 @@ pub fn document(comparison: &Comparison, fail_above: Option<f64>) -> Value {
         "total": measured(&comparison.total),
         "shared": { "ratio": shared.ratio, "interval": shared.interval, "verdict": shared.verdict.name() },
         "notes": comparison.notes,
-        "rows": comparison.rows.iter().map(|each| row(comparison, each)).collect::<Vec<_>>(),
-    })
+    });
+    // The macro would copy them all.
+    document["rows"] = Value::Array(comparison.rows.par_iter().map(|each| row(comparison, each)).collect());
+    document
 }
 
 const NAMES: [&str; 6] = ["event", "unit", "comm", "dso", "symbol", "srcline"];

@@ -52,7 +52,7 @@ fn function(name: &str) -> Cow<'_, str> {
 /// One of V8's names, such as `JS:*parse /srv/app.js:10:15`, without its tier and its script's folder. A function that
 /// has a name also loses its position, which any edit above it moves. Patterns take long over so many names.
 fn javascript(name: &str) -> Option<String> {
-    let (kind, rest) = name.split_once(':')?;
+    let (kind, rest) = name.split_once(':').filter(|(_, rest)| !rest.starts_with(':'))?;
     ["JS", "LazyCompile", "Function", "InterpretedFunction", "Script", "Eval"].contains(&kind).then_some(())?;
     let rest = rest.strip_prefix(['*', '~', '^', '+']).unwrap_or(rest);
     let mut rest = rest.strip_prefix('\'').unwrap_or(rest);
@@ -110,7 +110,9 @@ mod tests {
 
     #[test]
     fn different_functions_keep_their_names() {
-        for name in ["memcpy@plt", "main.func1", "runtime.partition", "cold", ".cold", "operator[]", "sha256"] {
+        for name in
+            ["memcpy@plt", "main.func1", "runtime.partition", "cold", ".cold", "operator[]", "sha256", "Script::run"]
+        {
             assert_eq!(super::function(name), name);
         }
     }

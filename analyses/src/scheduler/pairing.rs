@@ -46,7 +46,7 @@ struct Cpu {
 pub(super) struct Pairing {
     pub lives: PerTask<Life>,
     /// How many tasks belong to earlier recordings of a dataset.
-    earlier_tasks: usize,
+    pub earlier_tasks: usize,
     cpus: Vec<Cpu>,
     /// Whether a task has left a CPU that it was not seen to take, as in a recording of one command.
     pub is_partial: bool,
@@ -75,8 +75,8 @@ fn is_sound(absence: &Absence, latest_loss: u64, end: u64) -> bool {
 
 impl Pairing {
     pub fn begin_recording(&mut self, earlier_tasks: usize) {
-        let Self { lives, has_outsiders, unpaired, .. } = std::mem::take(self);
-        *self = Self { lives, earlier_tasks, has_outsiders, unpaired, ..Self::default() };
+        let Self { lives, unpaired, .. } = std::mem::take(self);
+        *self = Self { lives, earlier_tasks, unpaired, ..Self::default() };
     }
 
     #[inline]

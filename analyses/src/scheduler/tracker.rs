@@ -40,6 +40,8 @@ pub(crate) struct Tracker {
     online_cpus: usize,
     /// How many recordings have begun.
     recordings: usize,
+    /// Whether one of those that are over was of one command.
+    had_one_command: bool,
     state: Machine,
 }
 
@@ -69,7 +71,7 @@ impl Tracker {
         let has_tracepoint = layouts.iter().flatten().any(Layout::is_switch);
         let online_cpus = header.features.cpus.map_or(0, |cpus| cpus.online as usize);
         let state = Machine { has_tracepoint, has_records: has_switch_records(header), ..Machine::default() };
-        Self { layouts, online_cpus, recordings: 1, state }
+        Self { layouts, online_cpus, recordings: 1, had_one_command: false, state }
     }
 
     /// `needs`, and what the tracker reads as well.
@@ -111,7 +113,7 @@ impl Tracker {
     #[cold]
     fn begin_recording(&mut self, profile: &Profile, listener: &mut impl Listener) {
         self.finish(profile, listener);
-        self.recordings = profile.recordings.len();
+        (self.recordings, self.had_one_command) = (profile.recordings.len(), self.is_of_one_command());
         let Machine { tasks, pairing, .. } = &mut self.state;
         tasks.begin_recording();
         pairing.begin_recording(tasks.len());
@@ -127,13 +129,14 @@ impl Tracker {
     /// Only a recording of whole CPUs has the switches of their idle tasks.
     fn is_of_cpus(&self) -> bool {
         let Machine { pairing, tasks, .. } = &self.state;
-        pairing.lives.entries().any(|(task, life)| life.is_traced && tasks[task].is_idle())
+        pairing.lives.entries().skip(pairing.earlier_tasks).any(|(task, life)| life.is_traced && tasks[task].is_idle())
     }
 
-    /// Whether the recording has been seen to lack the switches of other tasks than its own.
+    /// Whether any recording has been seen to lack the switches of other tasks than its own.
     pub fn is_of_one_command(&self) -> bool {
         let Machine { pairing, has_lost_records, skipped, .. } = &self.state;
-        pairing.has_outsiders && !has_lost_records && skipped.note().is_none() && !self.is_of_cpus()
+        let has_gaps = *has_lost_records || skipped.note().is_some();
+        self.had_one_command || (pairing.has_outsiders && !has_gaps && !self.is_of_cpus())
     }
 
     /// What was left out, a sentence each.

@@ -161,6 +161,9 @@ fn idle_time_is_given_only_where_it_was_seen() {
     for report in ["latency", "timehist", "map"] {
         assert!(one_command.run(&format!("sched {report}")).stderr.contains("only some tasks were"), "{report}");
     }
+    busy_day.0.write("one.data", schedule.recorder.file());
+    busy_day.0.stdout(&["export", "--to", "dataset", "-o", "both", "perf.data", "one.data"]);
+    assert!(!busy_day.text("sched timehist -s -i both").contains("idle for"));
 }
 
 #[test]

@@ -40,7 +40,7 @@ impl Files {
         // `perf inject` makes up part of an inode.
         let inode = identity.inode.filter(|_| identity.injected_for().is_none());
         if let (Some(_), Some(inode), Some(local)) = (identity.build_id, inode, &binary.places.local) {
-            match local.judge_listed_id(&identity.path, inode) {
+            match local.judge_listed_id(&identity.path, inode, binary.first_mapped) {
                 ListedId::Good => {}
                 ListedId::Doubtful => files.is_unverified = true,
                 ListedId::Wrong => {

@@ -72,6 +72,8 @@ pub type ElfFile = FoundFile;
 pub struct Binary {
     index: u32,
     identity: Identity,
+    /// When it was first mapped, on the samples' clock.
+    first_mapped: Option<u64>,
     places: Arc<Places>,
     code_mapping: OnceLock<CodeMapping>,
     files: OnceLock<Files>,
@@ -91,11 +93,12 @@ impl std::fmt::Debug for Binary {
 }
 
 impl Binary {
-    pub(crate) fn new(index: u32, identity: Identity, places: Arc<Places>) -> Self {
+    pub(crate) fn new(index: u32, identity: Identity, first_mapped: Option<u64>, places: Arc<Places>) -> Self {
         places.shared.note_binary(&identity);
         Self {
             index,
             identity,
+            first_mapped,
             places,
             code_mapping: OnceLock::new(),
             files: OnceLock::new(),

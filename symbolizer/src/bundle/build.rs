@@ -68,7 +68,7 @@ pub fn built_binaries(roots: &[&Path], options: &SymbolOptions) -> Result<(Vec<B
             Some(id) if seen.insert(id) => {
                 let path = path.into_os_string().into_encoded_bytes();
                 let identity = Identity { kind: BinaryKind::File, path, build_id, inode: None, guest: None };
-                binaries.push(Binary::new(binaries.len() as u32, identity, places.clone()));
+                binaries.push(Binary::new(binaries.len() as u32, identity, None, places.clone()));
             }
             None if !is_debug_file => without_id.push(path.display().to_string()),
             _ => {}

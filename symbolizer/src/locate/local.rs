@@ -31,7 +31,7 @@ pub(crate) enum ListedId {
     Good,
     /// Another file was at the path all along, as when a container ran. perf read the right one only if that still ran.
     Doubtful,
-    /// Another file took the path during the recording, or the file was overwritten.
+    /// Another file took the path during the recording, or the file was overwritten after it was mapped.
     Wrong,
 }
 
@@ -43,7 +43,8 @@ pub(crate) struct Local {
     /// When the recording began, at the latest. For a pipe or a copy, this is known once a record has been seen.
     began: OnceLock<Option<SystemTime>>,
     times: Times,
-    last_sample: Option<u64>,
+    /// The times of the first sample and of the last.
+    sample_times: Option<(u64, u64)>,
     containers: Vec<Contained>,
     build_id_cache: Option<PathBuf>,
     running_kernel: OnceLock<Option<BuildId>>,
@@ -62,7 +63,7 @@ impl Local {
             system,
             began: times.began.filter(|_| !times.is_of_copy).map_or_else(OnceLock::new, |began| Some(began).into()),
             times,
-            last_sample: features.sample_times.map(|(_, last)| last).filter(|&last| last != 0),
+            sample_times: features.sample_times.filter(|&(_, last)| last != 0),
             containers: options.processes.iter().copied().filter_map(host::contained).collect(),
             build_id_cache: options.buildid_dir.clone().or_else(super::home_cache),
             running_kernel: OnceLock::new(),
@@ -85,27 +86,32 @@ impl Local {
     }
 
     /// What this machine tells about an id from the recording's table, which perf read from `path` when it ended.
-    pub fn judge_listed_id(&self, path: &[u8], inode: Inode) -> ListedId {
+    pub fn judge_listed_id(&self, path: &[u8], inode: Inode, first_mapped: Option<u64>) -> ListedId {
         let judge = || {
             let file = open_regular(&Path::new("/").join(relative(path))).filter(|_| self.is_same_boot())?;
             let metadata = file.metadata().ok()?;
-            let finished = self.last_sample.and_then(|last| self.in_this_boot(last)).map(|last| last + FINISHING);
+            let finished = self.sample_times.and_then(|(_, last)| self.in_this_boot(last)).map(|last| last + FINISHING);
             let ended = self.times.ended.into_iter().chain(finished).min()?;
             // A file that came later is not the one that perf read, and says nothing.
             let born = metadata.created().ok().filter(|&born| born <= ended)?;
             let is_mapped_one = |file| input::map(file).is_ok_and(|bytes| host::is_inode(file, &bytes, inode));
             let contained = self.roots().skip(1).filter_map(|root| open_regular(&root.join(relative(path))));
-            // Nothing says whether a file that was overwritten in place ran before that or after.
-            let (began, written) = (self.began()?, metadata.modified().ok()?);
             if is_mapped_one(&file) {
-                return (born < began && began < written && written <= ended).then_some(ListedId::Wrong);
+                let overwritten = metadata.modified().ok().filter(|&written| written <= ended)?;
+                return (self.latest_wall_time(first_mapped?)? < overwritten).then_some(ListedId::Wrong);
             }
             if contained.collect::<Vec<_>>().iter().any(is_mapped_one) {
                 return None;
             }
-            Some(if born > began { ListedId::Wrong } else { ListedId::Doubtful })
+            Some(if born > self.began()? { ListedId::Wrong } else { ListedId::Doubtful })
         };
         judge().unwrap_or(ListedId::Good)
+    }
+
+    /// The latest that a time on the samples' clock can have been. What was there from the start has the time 0.
+    fn latest_wall_time(&self, time: u64) -> Option<SystemTime> {
+        let (first, last) = self.sample_times?;
+        self.times.ended?.checked_sub(Duration::from_nanos(last.saturating_sub(time.max(first))))
     }
 
     /// Whether the kernel that recorded is still running.

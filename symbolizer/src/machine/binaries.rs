@@ -34,9 +34,14 @@ impl Binaries {
         &self.places
     }
 
-    pub fn intern(&mut self, identity: Identity) -> &Arc<Binary> {
+    pub fn intern(&mut self, identity: Identity, time: u64) -> &Arc<Binary> {
         let index = *self.by_identity.entry(identity).or_insert_with_key(|identity| {
-            self.all.push(Arc::new(Binary::new(self.all.len() as u32, identity.clone(), self.places.clone())));
+            self.all.push(Arc::new(Binary::new(
+                self.all.len() as u32,
+                identity.clone(),
+                Some(time),
+                self.places.clone(),
+            )));
             self.all.len() - 1
         });
         &self.all[index]

@@ -68,6 +68,7 @@ pub struct Machine {
     live: HashMap<Owner, Live>,
     snapshots: Vec<Maps>,
     versions: u32,
+    time: u64,
     jit_dumps: HashSet<u32>,
     due_code: BinaryHeap<Reverse<DueCode>>,
 }
@@ -82,6 +83,7 @@ impl Machine {
             live: HashMap::default(),
             snapshots: vec![Maps::default()],
             versions: 0,
+            time: 0,
             jit_dumps: HashSet::default(),
             due_code: BinaryHeap::new(),
         }
@@ -163,6 +165,7 @@ impl Machine {
     /// Applies the loads of JIT code up to `time`, and tells whether there were any. Call it before each record.
     #[inline]
     pub fn advance_to(&mut self, time: u64) -> bool {
+        self.time = time;
         self.places().note_time(time);
         let due_before = self.due_code.len();
         while self.due_code.peek().is_some_and(|next| next.0.time <= time) {
@@ -179,7 +182,7 @@ impl Machine {
     }
 
     fn queue_jit_code(&mut self, identity: Identity, header: &Header) {
-        let binary = self.binaries.intern(identity);
+        let binary = self.binaries.intern(identity, self.time);
         if let BinaryKind::JitDump { pid } = binary.identity().kind
             && self.jit_dumps.insert(binary.index())
         {
@@ -191,7 +194,7 @@ impl Machine {
     }
 
     fn place(&mut self, identity: Identity, addresses: Range<u64>, file_offset: u64) -> u32 {
-        let binary = self.binaries.intern(identity).index();
+        let binary = self.binaries.intern(identity, self.time).index();
         self.mapping_index(binary, addresses, FileOffset(file_offset))
     }
 

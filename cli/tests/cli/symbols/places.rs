@@ -267,10 +267,11 @@ fn a_copy_of_a_recording_is_no_younger_than_the_original() {
 
 #[test]
 fn an_id_that_perf_read_from_another_file_at_the_path_is_not_trusted() {
-    for (change, expected) in [
-        ("sleep 0.2; cp other new; mv new app; sleep 0.05", "[unknown]"),
-        ("sleep 0.2; cp other app; sleep 0.05", "[unknown]"),
-        ("mv other app", "idle"),
+    for (change, sampled_milliseconds, expected) in [
+        ("sleep 0.2; cp other new; mv new app; sleep 0.05", 0, "[unknown]"),
+        ("cp other app; sleep 0.05", 60_000, "[unknown]"),
+        ("cp other app; sleep 0.05", 0, "idle"),
+        ("mv other app", 0, "idle"),
     ] {
         let sandbox = Sandbox::new();
         let (other, program) = ["other", "app"]
@@ -278,11 +279,14 @@ fn an_id_that_perf_read_from_another_file_at_the_path_is_not_trusted() {
             .into();
         let mut recorder = program.local_recording("work");
         list_id(&mut recorder, perfdig_testdata::mode::USER, program.path.to_str().unwrap(), &other.id);
+        // `HEADER_SAMPLE_TIME`, which tells how long before the end the program was mapped.
+        let times = [recorder.time, recorder.time + sampled_milliseconds * 1_000_000];
+        recorder.features.insert(21, recorder.fields().words(&times).bytes);
         shell(&sandbox, change);
         sandbox.write("perf.data", recorder.file());
         let (names, notes) = names_and_notes(&sandbox, "");
         assert!(
-            names == [expected] && notes.contains("unverified") == (expected == "idle"),
+            names == [expected] && notes.contains("unverified") == change.starts_with("mv"),
             "{change}: {names:?} {notes}"
         );
     }

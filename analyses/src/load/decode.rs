@@ -39,7 +39,7 @@ impl Worker {
 
     pub fn draft(&mut self, run: &Run, share: Share, needs: &Needs, table: &FrameTable, machine: &Machine) -> Draft {
         let Self { cache, unwinder, unwound, last_frames } = self;
-        let finder = FrameFinder::new(table, cache);
+        let finder = FrameFinder::new(table, cache, share.samples.len());
         let mut decoder = Decoder { run, share: &share, needs, machine, finder, unwinder, unwound };
         let mut draft = Draft::new(decoder.rows());
         let needs_extras = needs.details || needs.branches || needs.registers;
@@ -50,7 +50,7 @@ impl Worker {
         } else if needs.payloads {
             decoder.add_payloads(&mut draft);
         }
-        draft.new_keys = decoder.finder.finish();
+        draft.answers = decoder.finder.finish();
         draft.batch.side = share.side;
         draft
     }
@@ -71,18 +71,16 @@ impl<'run> Decoder<'run> {
     /// All that needs no look at the records' bodies.
     fn rows(&mut self) -> SampleColumns {
         let Share { samples, contexts, .. } = self.share;
-        let (mut rows, mut keys) = (SampleColumns::with_capacity(samples.len()), Vec::with_capacity(samples.len()));
+        let mut rows = SampleColumns::with_capacity(samples.len());
         let wants_frames = self.needs.grain != Grain::Nothing;
         for &Pending { record, event, context, period } in samples {
             let (record, context) = (self.run.record(record as usize), &contexts[context as usize]);
             let (Record { time, cpu, .. }, mode, Running { thread, name }) = (record, record.mode(), context.running);
+            let mut frame = FrameId::default();
             if wants_frames {
-                keys.push(self.finder.sampled_key(space_of(self.machine, context, mode, mode), mode, record.ip));
+                frame = self.finder.find_rare(space_of(self.machine, context, mode, mode), mode, record.ip, false);
             }
-            rows.push(&Sample { time, event, thread, name, cpu, mode, period, ..Sample::default() });
-        }
-        if wants_frames {
-            rows.frame = self.finder.find_all(&keys);
+            rows.push(&Sample { time, event, thread, name, cpu, mode, period, frame, ..Sample::default() });
         }
         rows
     }

@@ -3,7 +3,7 @@
 use perfdig_symbolizer::Machine;
 use perfdig_symbolizer::unwind::StackEnd;
 
-use super::finder::{KEYS_AHEAD, complete};
+use super::finder::{Answers, KEYS_AHEAD, complete};
 use super::frames::{FrameKey, FrameTable};
 use super::naming::{Found, Lookup, Namer};
 use crate::profile::{Batch, FrameId, Profile, SampleColumns, StackHash, StackId, Stacks};
@@ -21,8 +21,8 @@ pub(super) struct Draft {
     pub rows: SampleColumns,
     /// All but the samples.
     pub batch: Batch,
-    /// The addresses that the table lacked, what is at each, and the frames that they got.
-    pub new_keys: Vec<FrameKey>,
+    pub answers: Answers,
+    /// What is at each address that the table lacked, and the frames that those got.
     found: Vec<Found>,
     new_frames: Vec<FrameId>,
     pub stacks: Vec<DraftStack>,
@@ -38,12 +38,12 @@ impl Draft {
 
     /// Parallel: finds the functions at the new addresses.
     pub fn look_up(&mut self, lookup: Lookup, machine: &Machine) {
-        self.found = self.new_keys.iter().map(|key| lookup.find(key, machine)).collect();
+        self.found = self.answers.new_keys.iter().map(|key| lookup.find(key, machine)).collect();
     }
 
     /// Serial: gets frames for the new addresses.
     pub fn add_frames(&mut self, table: &mut FrameTable, machine: &Machine, namer: &mut Namer, profile: &mut Profile) {
-        let (keys, found) = (std::mem::take(&mut self.new_keys), std::mem::take(&mut self.found));
+        let (keys, found) = (std::mem::take(&mut self.answers.new_keys), std::mem::take(&mut self.found));
         let add = |(index, (&key, found)): (usize, _)| {
             keys.get(index + KEYS_AHEAD).inspect(|coming: &&FrameKey| table.prefetch(coming));
             table.add(key, found, machine, namer, profile)
@@ -53,11 +53,12 @@ impl Draft {
 
     /// Parallel: puts those frames in place.
     pub fn complete_frames(&mut self) {
-        let Self { rows, batch, stack_frames, new_frames, .. } = self;
-        complete(rows.frame.iter_mut(), new_frames);
-        complete(stack_frames.iter_mut(), new_frames);
-        complete(batch.details.iter_mut().map(|detail| &mut detail.data_frame), new_frames);
-        complete(batch.branches.values_mut().iter_mut().flat_map(|it| [&mut it.from, &mut it.to]), new_frames);
+        let Self { rows, batch, stack_frames, new_frames, answers: Answers { frames: answers, .. }, .. } = self;
+        complete(answers.iter_mut(), new_frames);
+        complete(rows.frame.iter_mut(), answers);
+        complete(stack_frames.iter_mut(), answers);
+        complete(batch.details.iter_mut().map(|detail| &mut detail.data_frame), answers);
+        complete(batch.branches.values_mut().iter_mut().flat_map(|it| [&mut it.from, &mut it.to]), answers);
     }
 
     /// Parallel: takes the ids of the stacks that `known` has. A loop of nothing but lookups waits for many at once.

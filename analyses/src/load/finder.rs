@@ -11,8 +11,8 @@ use super::frames::{FrameKey, FrameTable, Keying, UNMAPPED};
 use crate::needs::SPREAD;
 use crate::profile::{FrameId, Id};
 
-/// Marks an id as a position in a draft's list of new frames.
-const NEW: u32 = 1 << 31;
+/// Marks an id as a position in a list, which [`complete`] replaces with the frame there.
+const STAND_IN: u32 = 1 << 31;
 /// How far ahead the table's slots are fetched.
 pub(super) const KEYS_AHEAD: usize = 16;
 const CACHE_BITS: u32 = 14;
@@ -29,6 +29,8 @@ struct Slot {
     tag: u32,
     frame: FrameId,
 }
+
+const FREE: Slot = Slot { address: 0, tag: u32::MAX, frame: FrameId(0) };
 
 /// A range of one version of a space, all in one mapping or in none.
 #[derive(Clone)]
@@ -51,24 +53,40 @@ fn filled<T: Clone, const LENGTH: usize>(value: T) -> Box<[T; LENGTH]> {
 impl FrameCache {
     pub fn new(table: &FrameTable) -> Self {
         Self {
-            slots: filled(Slot { address: 0, tag: u32::MAX, frame: FrameId::default() }),
+            slots: filled(FREE),
             regions: filled(Region { version: 0, range: 0..0, keying: table.keying(UNMAPPED) }),
         }
     }
 }
 
-/// Frames that the table lacks get stand-ins, which [`complete`] later replaces.
+/// What the cache lacks gets a stand-in. Looking all those up in one go lets the processor wait for many at once.
 pub(super) struct FrameFinder<'run> {
     table: &'run FrameTable,
     cache: &'run mut FrameCache,
-    new: HashMap<FrameKey, FrameId>,
-    new_keys: Vec<FrameKey>,
+    /// The key of each stand-in.
+    keys: Vec<FrameKey>,
+    /// The slots of the cache that were given one.
+    lent_slots: Vec<u32>,
+}
+
+/// What a draft's stand-ins stand for.
+#[derive(Default)]
+pub(super) struct Answers {
+    /// The frame of each, or a stand-in for one of `new_keys`.
+    pub frames: Vec<FrameId>,
+    /// The keys that the table lacked, in the order of their first use.
+    pub new_keys: Vec<FrameKey>,
+}
+
+#[inline]
+fn stand_in(key: FrameKey, keys: &mut Vec<FrameKey>) -> FrameId {
+    keys.push(key);
+    FrameId(STAND_IN | (keys.len() - 1) as u32)
 }
 
 impl<'run> FrameFinder<'run> {
-    pub fn new(table: &'run FrameTable, cache: &'run mut FrameCache) -> Self {
-        let new = HashMap::with_capacity_and_hasher(USUAL_NEW_FRAMES, RandomState::default());
-        Self { table, cache, new, new_keys: Vec::new() }
+    pub fn new(table: &'run FrameTable, cache: &'run mut FrameCache, samples: usize) -> Self {
+        Self { table, cache, keys: Vec::with_capacity(2 * samples), lent_slots: Vec::new() }
     }
 
     #[inline(always)]
@@ -79,41 +97,19 @@ impl<'run> FrameFinder<'run> {
         if slot.address == address && slot.tag == tag {
             return slot.frame;
         }
-        let frame = self.search(space, mode, address, is_return_address);
+        let frame = self.find_rare(space, mode, address, is_return_address);
         // Tags have room for 27 bits of version. Later spaces go without the cache.
-        if frame.0 & NEW == 0 && space.version() < 1 << 27 {
+        if space.version() < 1 << 27 {
             self.cache.slots[index] = Slot { address, tag, frame };
+            self.lent_slots.push(index as u32);
         }
         frame
     }
 
-    /// The key of a sampled address. These are too varied for the cache, so they go to [`Self::find_all`].
+    /// The same without the cache, for sampled addresses, which are too varied for it.
     #[inline]
-    pub fn sampled_key(&mut self, space: Space<'_>, mode: CpuMode, address: u64) -> FrameKey {
-        self.keying(space, address).key(address, mode, false)
-    }
-
-    /// Finds many frames, each fetched while those before it are worked on.
-    pub fn find_all(&mut self, keys: &[FrameKey]) -> Vec<FrameId> {
-        let find = |(index, key): (usize, &FrameKey)| {
-            keys.get(index + KEYS_AHEAD).inspect(|coming| self.table.prefetch(coming));
-            self.table.get(key).unwrap_or_else(|| self.stand_in(*key))
-        };
-        keys.iter().enumerate().map(find).collect()
-    }
-
-    #[inline(never)]
-    fn search(&mut self, space: Space<'_>, mode: CpuMode, address: u64, is_return_address: bool) -> FrameId {
-        let key = self.keying(space, address).key(address, mode, is_return_address);
-        self.table.get(&key).unwrap_or_else(|| self.stand_in(key))
-    }
-
-    #[inline(never)]
-    fn stand_in(&mut self, key: FrameKey) -> FrameId {
-        *self.new.entry(key).or_insert_with(|| {
-            self.new_keys.push(key);
-            FrameId(NEW | (self.new_keys.len() - 1) as u32)
-        })
+    pub fn find_rare(&mut self, space: Space<'_>, mode: CpuMode, address: u64, is_return_address: bool) -> FrameId {
+        stand_in(self.keying(space, address).key(address, mode, is_return_address), &mut self.keys)
     }
 
     pub fn is_mapped(&mut self, space: Space<'_>, address: u64) -> bool {
@@ -132,18 +128,32 @@ impl<'run> FrameFinder<'run> {
         region.keying
     }
 
-    /// The keys that the table lacked, in the order of their first use.
-    pub fn finish(self) -> Vec<FrameKey> {
-        self.new_keys
+    pub fn finish(self) -> Answers {
+        let Self { table, cache, keys, lent_slots } = self;
+        let (mut new, mut new_keys) =
+            (HashMap::with_capacity_and_hasher(USUAL_NEW_FRAMES, RandomState::default()), Vec::new());
+        let find = |(index, &key): (usize, &FrameKey)| {
+            keys.get(index + KEYS_AHEAD).inspect(|coming| table.prefetch(coming));
+            table.get(&key).unwrap_or_else(|| *new.entry(key).or_insert_with(|| stand_in(key, &mut new_keys)))
+        };
+        let frames: Vec<FrameId> = keys.iter().enumerate().map(find).collect();
+        for index in lent_slots {
+            let slot = &mut cache.slots[index as usize];
+            complete([&mut slot.frame].into_iter(), &frames);
+            if slot.frame.0 & STAND_IN != 0 {
+                *slot = FREE;
+            }
+        }
+        Answers { frames, new_keys }
     }
 }
 
-/// Replaces each stand-in among `frames`, given the frames of the keys that the table lacked.
+/// Replaces each stand-in among `frames` with its one of `answers`.
 #[inline]
-pub(super) fn complete<'draft>(frames: impl Iterator<Item = &'draft mut FrameId>, new_frames: &[FrameId]) {
-    if !new_frames.is_empty() {
+pub(super) fn complete<'draft>(frames: impl Iterator<Item = &'draft mut FrameId>, answers: &[FrameId]) {
+    if !answers.is_empty() {
         frames
-            .filter(|frame| frame.0 & NEW != 0)
-            .for_each(|frame| *frame = new_frames[FrameId(frame.0 & !NEW).index()]);
+            .filter(|frame| frame.0 & STAND_IN != 0)
+            .for_each(|frame| *frame = answers[FrameId(frame.0 & !STAND_IN).index()]);
     }
 }

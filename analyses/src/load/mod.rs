@@ -116,7 +116,7 @@ impl Drafter<'_> {
         let mut drafts: Vec<Draft> =
             shares.into_par_iter().with_max_len(1).map(|share| self.draft_share(run, share)).collect();
         let machine = &self.replay.machine;
-        let keys = drafts.iter().flat_map(|draft| &draft.new_keys);
+        let keys = drafts.iter().flat_map(|draft| &draft.answers.new_keys);
         let hit = keys.filter_map(|key| Some(&*machine.mappings().get(key.mapping as usize)?.binary));
         let mut new_binaries: Vec<&Binary> = hit.filter(|binary| !self.frames.has_binary(binary.index())).collect();
         new_binaries.sort_unstable_by_key(|binary| binary.index());

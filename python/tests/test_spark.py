@@ -233,6 +233,24 @@ def test_bad_files_are_named_and_the_rest_land_once_with_the_files_beside_them(s
     assert total == sum(expected.values())
 
 
+@pytest.mark.parametrize(
+    "turns", [["cut", "whole"], ["whole", "cut"], ["*"]], ids=["cut first", "whole first", "at once"]
+)
+def test_a_copy_with_an_id_of_its_own_gives_way_to_the_whole_recording(spark, scratch, tmp_path, testdata, turns):
+    whole, other = ((testdata / build / "perf.data").read_bytes() for build in ("demo", "demo/slower"))
+    # While perf records, the header states no size.
+    write(tmp_path / "cut/perf.data", (whole[:48] + bytes(8) + whole[56:])[: len(whole) // 2])
+    write(tmp_path / "whole/perf.data", whole)
+    write(tmp_path / "whole/damaged.data", other[: len(other) // 2])
+    results = [ingest(spark, tmp_path / turn, f"viewfs://store/top/{tmp_path.name}") for turn in turns]
+    assert results[-1].already == ([] if turns[0] == "cut" else [f"file:{tmp_path}/cut/perf.data"])
+    dataset = scratch / "store" / tmp_path.name
+    expected = sum(sum(reported(path).values()) for path in (tmp_path / "whole").iterdir())
+    assert sum(reported(dataset).values()) == expected
+    assert duckdb.read_parquet(f"{dataset}/samples/**/*.parquet").sum("period").fetchall() == [(expected,)]
+    assert {len(list(table.glob("part=*"))) for table in tables(dataset)} == {2}
+
+
 def test_mistakes_are_told_before_any_job(spark, tmp_path, testdata):
     write(tmp_path / "other/file", b"")
     for output, options, message in [

@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 from py4j.protocol import Py4JJavaError
@@ -41,6 +42,7 @@ class Dataset:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
         self._root = storage.root
+        self.recordings_table = f"{self._root}/{_RECORDINGS}"
         self._tables: set[str] = set()
         names = [name for name in storage.names(self._root) if not name.startswith(".")]
         if names and MARKER not in names:
@@ -53,6 +55,30 @@ class Dataset:
 
     def whole_recordings(self) -> set[str]:
         return self._ids(_RECORDINGS) - self._ids(DAMAGED)
+
+    def damaged_recordings(self) -> set[str]:
+        return self._ids(_RECORDINGS) & self._ids(DAMAGED)
+
+    def _partitions(self, recording: str) -> list[str]:
+        """Its paths below the root, first the one that makes it count, or none if it does not."""
+        tables = sorted((name for name in self._storage.names(self._root) if name[0] not in "._"), key=_turn)
+        paths = [f"{table}/part={recording}" for table in [*reversed(tables), DAMAGED]]
+        found = [path for path in paths if self._storage.exists(f"{self._root}/{path}")]
+        return found if paths[0] in found else []
+
+    def download(self, recordings: set[str], folder: Path) -> None:
+        """Makes `folder` a dataset of those that are still there."""
+        with self._lock():
+            for path in [MARKER, *(path for recording in recordings for path in self._partitions(recording))]:
+                (folder / path).parent.mkdir(exist_ok=True)
+                self._storage.download(f"{self._root}/{path}", folder / path)
+
+    def remove_damaged(self, recording: str) -> None:
+        """Removes it, unless another ingest has made it whole meanwhile."""
+        with self._lock():
+            paths = self._partitions(recording)
+            for path in paths if f"{DAMAGED}/part={recording}" in paths else []:
+                self._storage.remove(f"{self._root}/{path}")
 
     @contextlib.contextmanager
     def staging(self) -> Iterator[str]:
@@ -76,19 +102,19 @@ class Dataset:
                     raise Error("this version of Spark alters the bytes that it writes as text; nothing was added")
             yield report, [Staged(converted, folder, file.name) for converted in report.converted]
 
-    def add(self, staged: list[Staged]) -> set[str]:
-        """Adds those that are new, or whole where the dataset has a damaged copy. Returns their sources."""
+    def add(self, staged: list[Staged]) -> dict[str, str]:
+        """Adds those that are new, or whole where the dataset has a damaged copy. Returns their ids, by source."""
         best: dict[str, Staged] = {}
         for each in sorted(staged, key=lambda each: (each.converted["is_damaged"], each.converted["source"])):
             best.setdefault(each.converted["recording"], each)
         chosen = list(best.values())
-        added: set[str] = set()
+        added: dict[str, str] = {}
         for start in range(0, len(chosen), _LOCKED_RECORDINGS):
             some = chosen[start : start + _LOCKED_RECORDINGS]
             with self._lock(), ThreadPoolExecutor(_MOVERS) as movers:
                 self._prepare({table for each in some for table in each.converted["tables"]})
                 moved = zip(some, movers.map(self._move_in, some), strict=True)
-                added.update(each.converted["source"] for each, is_new in moved if is_new)
+                added |= {each.converted["source"]: each.converted["recording"] for each, is_new in moved if is_new}
         return added
 
     def _prepare(self, tables: set[str]) -> None:

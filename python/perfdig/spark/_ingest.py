@@ -16,6 +16,7 @@ from .._options import flags
 from .._program import Error, Note, StrPath, UsageError, execute
 from . import _symbols
 from ._convert import ENDING, Job
+from ._copies import remove_lesser_copies
 from ._dataset import Dataset, Staged
 from ._inputs import Inputs, Recording, Share, divide
 from ._storage import Storage, escape
@@ -62,9 +63,12 @@ def ingest(
     dataset = Dataset(Storage(spark, output))
     inputs = Inputs(spark, [paths] if isinstance(paths, str | os.PathLike) else paths)
     sent, result = _symbols.send(spark, places), Ingested(failed=inputs.failed)
+    added: dict[str, str] = {}
     for start in range(0, len(inputs.recordings), batch):
-        _add(spark, inputs.recordings[start : start + batch], dataset, words, sent, result)
-    result.added.sort()
+        added |= _add(spark, inputs.recordings[start : start + batch], dataset, words, sent, result)
+    removed = remove_lesser_copies(spark, dataset)
+    for source, recording in sorted(added.items()):
+        (result.already if recording in removed else result.added).append(source)
     result.already.sort()
     _warn([f"skipped {source}: {reason}" for source, reason in sorted(result.failed.items())], "failed")
     _warn(result.notes, "notes")
@@ -89,7 +93,8 @@ def _add(
     words: list[str],
     places: _symbols.Places,
     result: Ingested,
-) -> None:
+) -> dict[str, str]:
+    """Returns the ids of those that it has added, by source. `result` takes the rest."""
     context = spark.sparkContext
     shares = divide(recordings, context.defaultParallelism)
     job = Job(context.broadcast(shares), context.broadcast(dataset.whole_recordings()), words, places)
@@ -108,8 +113,8 @@ def _add(
         added = dataset.add(staged)
     job.shares.destroy()
     job.known.destroy()
-    result.added += added
-    result.already += already - added
+    result.already += already - added.keys()
+    return added
 
 
 def _files(context: SparkContext, shares: list[Share]) -> RDD[tuple[str, bytes]]:

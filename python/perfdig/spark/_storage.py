@@ -103,8 +103,11 @@ class Storage:
         if self.root.startswith("file:"):
             return Path(self.root.removeprefix("file:"))
         copy = folder / self.root.rpartition("/")[2]
-        self._system.copyToLocalFile(False, self._path(self.root), self._path(f"file:{copy}"), True)
+        self.download(self.root, copy)
         return copy
+
+    def download(self, uri: str, copy: Path) -> None:
+        self._system.copyToLocalFile(False, self._path(uri), self._path(f"file:{copy}"), True)
 
 
 def escape(uri: str) -> str:

@@ -31,20 +31,22 @@ pub(super) struct Listing<'out, W> {
     options: &'out Options,
     out: &'out mut W,
     lines: Vec<(Call, Part)>,
-    /// The time that text shows as 0.
-    origin: Option<u64>,
+    /// The time that text shows as 0, for each recording. Each has a clock of its own.
+    origins: Vec<u64>,
     rows: RowStream,
 }
 
 impl<'out, W: Write + Send> Listing<'out, W> {
     pub fn new(options: &'out Options, out: &'out mut W) -> Self {
         let rows = RowStream::new(options.format, &COLUMNS);
-        Self { options, out, lines: Vec::new(), origin: options.full_times.then_some(0), rows }
+        Self { options, out, lines: Vec::new(), origins: Vec::new(), rows }
     }
 
     #[inline]
-    pub fn start_clock(&mut self, time: u64) {
-        self.origin.get_or_insert(time);
+    pub fn start_clock(&mut self, recording: usize, time: u64) {
+        if recording >= self.origins.len() {
+            self.origins.resize(recording + 1, if self.options.full_times { 0 } else { time });
+        }
     }
 
     /// Whether a call can be listed before its end is known.
@@ -62,7 +64,7 @@ impl<'out, W: Write + Send> Listing<'out, W> {
 
     /// Writes the lines that have gathered.
     pub fn flush(&mut self, profile: &Profile, names: &Names) -> io::Result<()> {
-        let printer = Printer { profile, names, origin: self.origin.unwrap_or(0) };
+        let printer = Printer { profile, names, origins: &self.origins };
         if self.options.format == Format::Text {
             let pieces: Vec<_> = self.lines.chunks(LINES_IN_PIECE).collect();
             write_in_order(self.out, pieces.len(), |index, out| {
@@ -84,14 +86,15 @@ impl<'out, W: Write + Send> Listing<'out, W> {
 struct Printer<'profile> {
     profile: &'profile Profile,
     names: &'profile Names,
-    origin: u64,
+    origins: &'profile [u64],
 }
 
 impl Printer<'_> {
     fn line(&self, call: &Call, part: Part, out: &mut Vec<u8>) {
         let (line_start, known) = (out.len(), &self.names.calls[call.id as usize]);
+        let origin = self.origins[self.profile.recording_of(call.thread)];
         match call.start {
-            Some(start) => put_milliseconds(out, start.saturating_sub(self.origin), 10),
+            Some(start) => put_milliseconds(out, start.saturating_sub(origin), 10),
             None => out.right(b"?", 10),
         };
         match call.duration {

@@ -233,7 +233,7 @@ impl<W: Write + Send> Walker for Pairing<'_, W> {
         };
         let number = number.integer(payload)?;
         if let Some(listing) = &mut self.listing {
-            listing.start_clock(hit.at.time);
+            listing.start_clock(profile.recording_of(thread), hit.at.time);
         }
         // The exit of `rt_sigreturn` has no number, nor has a call that a sandbox turned down.
         if number < 0 {

@@ -80,6 +80,20 @@ fn names_are_those_of_the_recording_s_architecture() {
 }
 
 #[test]
+fn each_recording_of_a_dataset_starts_at_zero() {
+    let sandbox = overlapping().sandbox();
+    let mut later = tracer("x86_64");
+    later.enter(90_000, 7, FSYNC).leave(90_005, 7, FSYNC, 0).enter(90_030, 7, READ).leave(90_040, 7, READ, 0);
+    sandbox.write("later.data", later.recorder.file());
+    sandbox.stdout(&["export", "--to", "dataset", "-o", "both", "perf.data", "later.data"]);
+    let (mut together, mut apart) = (lines(&sandbox, "trace -i both"), lines(&sandbox, "trace"));
+    apart.extend(lines(&sandbox, "trace -i later.data"));
+    together.sort();
+    apart.sort();
+    assert_eq!(together, apart);
+}
+
+#[test]
 fn a_32_bit_process_has_its_own_numbers() {
     let mut tracer = tracer("x86_64");
     tracer.enter(0, 7, 3).leave(1, 7, 3, 0).recorder.map(7, 0xf7f0_0000..0xf7f0_2000, 0, b"[vdso]", &[]);

@@ -1,20 +1,16 @@
-//! Everything that goes to standard error: notes, errors and progress.
+//! Notes and errors, which go to standard error.
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, PoisonError};
 
-use indicatif::{ProgressBar, ProgressStyle};
 use perfdig_analyses::text::printable;
-use perfdig_parser::Progress;
 
-/// Work that ends sooner shows no bar.
-const PATIENCE: Duration = Duration::from_millis(700);
+use crate::progress;
 
 fn say(label: &str, message: &str) {
     // With standard error closed there is nobody to tell.
-    let _ = writeln!(std::io::stderr(), "{label}: {}", printable(message));
+    let _ = progress::above(|| writeln!(std::io::stderr(), "{label}: {}", printable(message)));
 }
 
 /// Tells the user something about a result, unless that has been said.
@@ -46,40 +42,4 @@ pub fn silence_caught_panics() {
             report(panic);
         }
     }));
-}
-
-/// A bar that appears once work has taken a while, if standard error is a terminal, and goes when dropped.
-pub struct LateBar {
-    started: Instant,
-    bar: OnceLock<ProgressBar>,
-}
-
-impl LateBar {
-    pub fn start() -> Self {
-        Self { started: Instant::now(), bar: OnceLock::new() }
-    }
-
-    pub fn show(&self, Progress { done, total }: Progress) {
-        if self.started.elapsed() < PATIENCE {
-            return;
-        }
-        let bar = self.bar.get_or_init(|| {
-            let template = if total.is_some() { "{wide_bar} {bytes}/{total_bytes} {eta}" } else { "{spinner} {bytes}" };
-            let style = ProgressStyle::with_template(template).expect("the template is constant");
-            total.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style)
-        });
-        bar.set_position(done);
-    }
-
-    pub fn clear(&self) {
-        if let Some(bar) = self.bar.get() {
-            bar.finish_and_clear();
-        }
-    }
-}
-
-impl Drop for LateBar {
-    fn drop(&mut self) {
-        self.clear();
-    }
 }

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod console;
 mod output;
+mod progress;
 #[cfg(unix)]
 mod signals;
 mod tui;
@@ -43,7 +44,10 @@ fn main() -> ExitCode {
     signals::watch();
     // The main thread is one of the pool's, so that `--jobs 1` means one thread.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get)).use_current_thread();
-    pool.build_global().map_err(anyhow::Error::from).and_then(|()| command.run()).unwrap_or_else(|error| fail(&error))
+    progress::start();
+    let outcome = pool.build_global().map_err(anyhow::Error::from).and_then(|()| command.run());
+    progress::end();
+    outcome.unwrap_or_else(|error| fail(&error))
 }
 
 /// Polars has a pool of its own, whose size only this variable sets.

@@ -9,10 +9,32 @@ use perfdig_analyses::Error;
 use perfdig_symbolizer::bundle::RecordingFiles;
 pub use perfdig_symbolizer::unfinished::RemovedOnSignal;
 
+use crate::progress;
+
 const BUFFER_SIZE: usize = 128 << 10;
 
 /// A buffered destination that threads can share.
-pub type Out = BufWriter<File>;
+pub type Out = BufWriter<Destination>;
+
+/// Where the bytes go. The line of progress gives way to the first that may reach the screen.
+pub struct Destination {
+    file: File,
+    /// Holds for a pipe too, which may lead to a pager.
+    may_take_screen: bool,
+}
+
+impl Write for Destination {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if std::mem::take(&mut self.may_take_screen) {
+            progress::end();
+        }
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
 
 /// Standard output as a file. The standard handle searches all that is written for line ends.
 fn stdout() -> io::Result<File> {
@@ -24,7 +46,8 @@ fn stdout() -> io::Result<File> {
 }
 
 fn fill<T>(file: File, write: impl FnOnce(&mut Out) -> Result<T>) -> Result<T> {
-    let mut out = BufWriter::with_capacity(BUFFER_SIZE, file);
+    let may_take_screen = !file.metadata().is_ok_and(|found| found.is_file());
+    let mut out = BufWriter::with_capacity(BUFFER_SIZE, Destination { file, may_take_screen });
     let result = write(&mut out)?;
     out.flush().map_err(Error::Write)?;
     Ok(result)

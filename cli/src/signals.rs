@@ -8,7 +8,7 @@ use perfdig_symbolizer::unfinished::remove_all_and;
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::{emulate_default_handler, exit};
 
-use crate::{console, tui};
+use crate::{console, progress, tui};
 
 const FILE_SHRANK: &str = "a file got shorter while it was being read, or its disk failed; run this again when \
     nothing is writing to the input or its symbols";
@@ -22,6 +22,7 @@ pub fn watch() {
     std::thread::spawn(move || {
         for signal in signals.forever() {
             tui::give_back();
+            progress::end();
             remove_all_and(|| drop(emulate_default_handler(signal)));
         }
     });
@@ -42,6 +43,7 @@ fn is_ignored(signal: c_int) -> bool {
 /// not return, and other threads that come here wait until the first has ended the program.
 extern "C" fn on_missing_page(_: c_int) {
     tui::give_back();
+    progress::end();
     remove_all_and(|| {
         console::error(&anyhow::anyhow!(FILE_SHRANK));
         exit(1);

@@ -9,7 +9,6 @@ mod symbols;
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
@@ -19,7 +18,8 @@ use perfdig_analyses::dataset::{self, Condition};
 use perfdig_analyses::{Error, Input, table};
 pub use symbols::SymbolArgs;
 
-use crate::console::{self, LateBar};
+use crate::console;
+use crate::progress::Bar;
 
 /// One input, and where its symbols are.
 #[derive(Args)]
@@ -76,11 +76,9 @@ impl LoadArgs {
             console::note("a dataset has the names that were found when it was exported; no flag adds symbols to it");
         }
         input.unnamed = self.symbols.unnamed();
-        let bar = Arc::new(LateBar::start());
-        let finished_bar = bar.clone();
+        let bar = Bar::default();
         input.on_progress = Box::new(move |progress| bar.show(progress));
         input.on_loaded = Box::new(move |profile| {
-            finished_bar.clear();
             let label = label.map(|label| label + ": ").unwrap_or_default();
             profile.notes().iter().for_each(|note| console::note(&format!("{label}{note}")));
         });

@@ -9,7 +9,7 @@ use perfdig_analyses::Unnamed;
 use perfdig_parser::Progress;
 use perfdig_symbolizer::{Debuginfod, SymbolCache, SymbolOptions};
 
-use crate::console::LateBar;
+use crate::progress::Bar;
 
 /// As in other debuginfod clients: a server may have to unpack a large package before it answers.
 const DEFAULT_TIMEOUT_SECONDS: u64 = 90;
@@ -113,9 +113,9 @@ fn servers(given: &str) -> Result<Debuginfod, String> {
 
 /// Of several downloads at once, the bar follows the one that began first.
 fn show_download(url: &str, progress: Option<Progress>) {
-    static SHOWN: Mutex<Option<(String, LateBar)>> = Mutex::new(None);
+    static SHOWN: Mutex<Option<(String, Bar)>> = Mutex::new(None);
     let mut shown = SHOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    let (followed, bar) = shown.get_or_insert_with(|| (url.into(), LateBar::start()));
+    let (followed, bar) = shown.get_or_insert_with(|| (url.into(), Bar::default()));
     match progress {
         _ if followed != url => {}
         Some(progress) => bar.show(progress),

@@ -14,8 +14,9 @@ use perfdig_analyses::text::count_of;
 use perfdig_symbolizer::bundle::{Bundle, RecordingFiles};
 
 use crate::args::{FormatArgs, SymbolArgs};
-use crate::console::{self, LateBar};
+use crate::console;
 use crate::output::{self, Access};
+use crate::progress::{self, Bar};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -181,7 +182,7 @@ impl Create {
         };
         let plan = match (builds.is_empty(), self.no_recording) {
             (true, _) => {
-                let bar = Arc::new(LateBar::start());
+                let bar = Arc::new(Bar::default());
                 Plan::for_recording(input, &symbols, contents, move |progress| bar.show(progress))?
             }
             (false, true) => Plan::for_builds(&builds, &symbols, contents)?,
@@ -200,7 +201,7 @@ impl Create {
     fn summarize(&self, plan: &Plan) -> Result<()> {
         let format = self.format.format();
         if self.output.is_stdout() {
-            plan.summary.write(format, &mut std::io::stderr()).map_err(Error::Write)?;
+            progress::above(|| plan.summary.write(format, &mut std::io::stderr())).map_err(Error::Write)?;
         } else {
             output::to_stdout(|out| Ok(plan.summary.write(format, out).map_err(Error::Write)?))?;
         }

@@ -58,6 +58,7 @@ pub fn browse_code(annotations: Vec<Annotation>, look: Look, notes: Vec<String>)
 }
 
 fn run(mut app: App) -> Result<()> {
+    crate::progress::end();
     let mut screen = Screen::open().context("cannot use the terminal; --stdio prints text")?;
     while !app.has_ended() {
         screen.draw(|frame| app.draw(frame))?;

@@ -1,12 +1,10 @@
 //! The browser, driven in a real terminal. Its numbers are checked against those that `report` prints.
 
-mod terminal;
-
 use perfdig_testdata::{EventSpec, Recorder, SampleSpec, field, mode};
 use serde_json::Value;
 
-use self::terminal::{Terminal, body};
 use crate::support::{Sandbox, data_lines};
+use crate::terminal::{Terminal, body};
 
 fn demo() -> Sandbox {
     let sandbox = Sandbox::new();

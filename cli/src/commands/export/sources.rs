@@ -13,8 +13,9 @@ use perfdig_parser::Progress;
 use tempfile::TempDir;
 
 use crate::args::{FilterArgs, LoadArgs};
-use crate::console::{self, LateBar};
+use crate::console;
 use crate::output::RemovedOnSignal;
+use crate::progress::Bar;
 
 /// What both commands read.
 #[derive(Args)]
@@ -41,7 +42,7 @@ pub struct Members<'args> {
     sources: &'args Sources,
     /// With several recordings, the notes wait here by path, to be merged.
     notes: Arc<Mutex<BTreeMap<String, Vec<String>>>>,
-    bar: LateBar,
+    bar: Bar,
     bytes: u64,
     bytes_done: AtomicU64,
     /// Copies of those that came through pipes, since each is opened twice.
@@ -75,7 +76,7 @@ impl Sources {
             spooled.push(folder);
         }
         let (bytes, (notes, bytes_done)) = (paths.iter().map(|path| size(path)).sum(), Default::default());
-        Ok(Members { paths, sources: self, notes, bar: LateBar::start(), bytes, bytes_done, _spooled: spooled })
+        Ok(Members { paths, sources: self, notes, bar: Bar::default(), bytes, bytes_done, _spooled: spooled })
     }
 }
 
@@ -110,7 +111,6 @@ impl Members<'_> {
 
     /// Prints the notes of several recordings, each kind once. Those of a single one were printed as it was loaded.
     pub fn print_notes(&self) {
-        self.bar.clear();
         let notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
         let merged = dataset::merge_notes(notes.iter().map(|(name, notes)| (name.as_str(), notes.clone())));
         merged.iter().for_each(|note| console::note(note));

@@ -36,7 +36,8 @@ impl Status {
         let template = match self.measured {
             None => "{spinner} busy for {elapsed}",
             Some(_) if total.is_none() => "{spinner} {bytes}",
-            Some(_) => "{wide_bar} {bytes}/{total_bytes} {eta}",
+            // On a full line, the echo of Ctrl+C would move the cursor to the next, and leave the bar behind.
+            Some(_) => "{bar:40} {bytes}/{total_bytes} {eta}",
         };
         self.line.take_if(|(line, shown)| *shown != template || line.length() != total);
         let (line, _) = self.line.get_or_insert_with(|| {

@@ -6,7 +6,7 @@ use crate::attr::{Attr, SampleFormat};
 use crate::cursor::Endian;
 use crate::event_names::name_from_attr;
 use crate::record::RecordKind;
-use crate::sample::layout::Layout;
+use crate::sample::layout::{ABSENT, Layout};
 
 /// Something that was counted or traced.
 #[derive(Clone, Debug)]
@@ -55,7 +55,40 @@ impl Event {
 #[derive(Clone, Debug, Default)]
 pub struct Events {
     events: Vec<Event>,
-    by_id: HashMap<u64, usize>,
+    owners: Owners,
+}
+
+/// The event of each counter id. The kernel counts ids up, so nearly all are found without hashing.
+#[derive(Clone, Debug, Default)]
+struct Owners {
+    first_id: u64,
+    /// By the distance from `first_id`.
+    near: Vec<Option<u16>>,
+    all: HashMap<u64, usize>,
+}
+
+impl Owners {
+    const REACH: u64 = 1 << 14;
+
+    fn insert(&mut self, id: u64, event: usize) {
+        if self.near.is_empty() {
+            self.first_id = id;
+        }
+        let distance = id.wrapping_sub(self.first_id);
+        if distance < Self::REACH {
+            self.near.resize(self.near.len().max(distance as usize + 1), None);
+            self.near[distance as usize] = event.try_into().ok();
+        }
+        self.all.insert(id, event);
+    }
+
+    #[inline]
+    fn get(&self, id: u64) -> Option<usize> {
+        match usize::try_from(id.wrapping_sub(self.first_id)).ok().and_then(|distance| self.near.get(distance)) {
+            Some(&Some(event)) => Some(event.into()),
+            _ => self.all.get(&id).copied(),
+        }
+    }
 }
 
 impl std::ops::Deref for Events {
@@ -73,7 +106,7 @@ impl Events {
 
     /// Appends an event.
     pub fn push(&mut self, event: Event) {
-        self.by_id.extend(event.ids.iter().map(|&id| (id, self.events.len())));
+        event.ids.iter().for_each(|&id| self.owners.insert(id, self.events.len()));
         self.events.push(event);
     }
 
@@ -81,13 +114,13 @@ impl Events {
     #[inline]
     pub fn index_of(&self, id: u64) -> Option<usize> {
         // With one event ids are not always listed, and records that perf wrote itself have id 0.
-        if self.events.len() == 1 || id == 0 { Some(0) } else { self.by_id.get(&id).copied() }
+        if self.events.len() == 1 || id == 0 { Some(0) } else { self.owners.get(id) }
     }
 
     pub(crate) fn add_id(&mut self, index: usize, id: u64) {
         if let Some(event) = self.events.get_mut(index) {
             event.ids.push(id);
-            self.by_id.insert(id, index);
+            self.owners.insert(id, index);
         }
     }
 
@@ -98,13 +131,16 @@ impl Events {
     /// The event of a kernel record. All events keep the id in the same place, so the first one's layout finds it.
     #[inline(always)]
     pub(crate) fn owner(&self, kind: RecordKind, body: &[u8], endian: Endian) -> Option<usize> {
-        let Layout { sample, trailer } = self.events.first()?.layout;
-        let offset = match (kind, sample.id, trailer.id) {
+        let layout = &self.events.first()?.layout;
+        let (places, start) = match kind {
             _ if self.events.len() == 1 => return Some(0),
-            (RecordKind::SAMPLE, Some(offset), _) => offset.into(),
-            (RecordKind::SAMPLE, None, _) | (_, _, None) => return Some(0),
-            (_, _, Some(offset)) => body.len().checked_sub(usize::from(trailer.length - offset))?,
+            RecordKind::SAMPLE => (&layout.sample, Some(0)),
+            _ => (&layout.trailer, body.len().checked_sub(layout.trailer.length.into())),
         };
-        self.index_of(endian.u64_at(body, offset)?)
+        if places.id == ABSENT {
+            Some(0)
+        } else {
+            self.index_of(endian.u64_at(body, start? + 8 * usize::from(places.id))?)
+        }
     }
 }

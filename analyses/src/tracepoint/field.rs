@@ -142,6 +142,10 @@ impl Field {
 
 #[inline]
 pub(super) fn read(bytes: &[u8], offset: usize, integer: Integer, endian: Endian) -> Option<u64> {
+    // Most fields have eight bytes of room, and then take one path whatever their size.
+    if let Some(word) = endian.u64_at(bytes, offset) {
+        return Some(integer.convert(if endian == Endian::Big { word >> (64 - 8 * integer.size) } else { word }));
+    }
     Some(integer.convert(match integer.size {
         1 => (*bytes.get(offset)?).into(),
         2 => endian.u16_at(bytes, offset)?.into(),

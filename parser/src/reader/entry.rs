@@ -1,7 +1,7 @@
 //! What is noted of each record, for ordering and replay.
 
 use crate::cursor::Endian;
-use crate::header::Header;
+use crate::events::Events;
 use crate::record::{CpuMode, Record, RecordKind};
 use crate::sample::{OffCpu, Sample};
 
@@ -29,14 +29,21 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// The entry of a record whose `body` starts at `offset` in its block.
+    /// The entry of a record whose `body` starts at `offset` in `block`.
     #[inline(always)]
-    pub fn new(kind: RecordKind, misc: u16, offset: u32, body: &[u8], header: &Header) -> Self {
-        let (time, ip, period, block, event, pid, tid, cpu) = (0, 0, 0, 0, 0, -1, -1, NO_CPU);
+    pub fn new(
+        kind: RecordKind,
+        misc: u16,
+        (block, offset): (u32, u32),
+        body: &[u8],
+        events: &Events,
+        endian: Endian,
+    ) -> Self {
+        let (time, ip, period, event, pid, tid, cpu) = (0, 0, 0, 0, -1, -1, NO_CPU);
         let length = body.len() as u32;
         let bare = Self { time, ip, period, block, offset, length, event, pid, tid, cpu, kind: kind.0 as u16, misc };
         if kind.is_from_kernel() {
-            bare.with_keys(body, header).unwrap_or(Self { event: UNREADABLE, ..bare })
+            bare.with_keys(body, events, endian).unwrap_or(Self { event: UNREADABLE, ..bare })
         } else {
             bare
         }
@@ -63,21 +70,23 @@ impl Entry {
     /// It takes and gives a value, so that the entry stays in registers. Copying one that was just put together in
     /// memory stalls the processor.
     #[inline(always)]
-    fn with_keys(mut self, body: &[u8], header: &Header) -> Option<Self> {
-        let (endian, index) = (header.endian, header.events.owner(self.kind(), body, header.endian)?);
-        let event = &header.events[index];
-        let (offsets, fields) = if self.kind() == RecordKind::SAMPLE {
+    fn with_keys(mut self, body: &[u8], events: &Events, endian: Endian) -> Option<Self> {
+        let index = events.owner(self.kind(), body, endian)?;
+        let event = &events[index];
+        let (places, fields) = if self.kind() == RecordKind::SAMPLE {
             (&event.layout.sample, body.get(..event.layout.sample.length.into())?)
         } else {
             (&event.layout.trailer, &body[body.len().checked_sub(event.layout.trailer.length.into())?..])
         };
-        let word = |offset: Option<u8>| endian.u64_at(fields, offset?.into());
-        let half = |offset: Option<u8>, skip| endian.u32_at(fields, usize::from(offset?) + skip);
-        self.time = word(offsets.time).filter(|&time| time != u64::MAX).unwrap_or(0);
-        self.ip = word(offsets.ip).unwrap_or(0);
-        self.period = word(offsets.period).unwrap_or(event.attr.sample_period);
-        [self.pid, self.tid] = [0, 4].map(|skip| half(offsets.tid, skip).map_or(-1, |id| id as i32));
-        self.cpu = half(offsets.cpu, 0).unwrap_or(NO_CPU);
+        let bytes = |place: u8| fields.as_chunks::<8>().0.get(usize::from(place));
+        let word = |place| bytes(place).map(|&bytes| endian.u64(bytes));
+        let halves =
+            |place| bytes(place).map(|&[a, b, c, d, e, f, g, h]| [endian.u32([a, b, c, d]), endian.u32([e, f, g, h])]);
+        self.time = word(places.time).filter(|&time| time != u64::MAX).unwrap_or(0);
+        self.ip = word(places.ip).unwrap_or(0);
+        self.period = word(places.period).unwrap_or(event.attr.sample_period);
+        [self.pid, self.tid] = halves(places.tid).map_or([-1; 2], |[pid, tid]| [pid as i32, tid as i32]);
+        self.cpu = halves(places.cpu).map_or(NO_CPU, |[cpu, _]| cpu);
         self.event = index as u32;
         if event.wraps_off_cpu_time && self.kind() == RecordKind::SAMPLE {
             (self.pid, self.tid, self.period, self.ip) = off_cpu_keys(Sample::new(event, body, endian), endian)?;

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::entry::Entry;
 use crate::attr::SampleFormat;
 use crate::cursor::Endian;
+use crate::events::Events;
 use crate::header::{Container, Header};
 use crate::prefetch::prefetch;
 use crate::record::RecordKind;
@@ -38,6 +39,13 @@ pub(super) enum Stop {
     Needs(usize),
     /// The next bytes are not a record.
     Damaged,
+}
+
+/// The bytes to frame, and their number among the reader's blocks.
+#[derive(Clone, Copy)]
+pub(super) struct Block<'bytes> {
+    pub bytes: &'bytes [u8],
+    pub number: u32,
 }
 
 /// Consecutive records.
@@ -95,36 +103,49 @@ impl Lane {
 
     /// Frames one more record, if there is one.
     #[inline(always)]
-    fn step(&mut self, block: &[u8], header: &Header) -> bool {
+    fn step(&mut self, block: Block<'_>, events: &Events, endian: Endian) -> bool {
         let is_open = self.framed.end < self.until;
-        if is_open && let Err(stop) = self.framed.push_next(block, header) {
+        if is_open && let Err(stop) = self.framed.push_next(block, events, endian) {
             (self.framed.stop, self.until) = (stop, 0);
         }
         // These arrive while the other lanes take their steps.
-        prefetch(block, self.framed.end as usize);
-        prefetch(block, self.framed.end as usize + KEY_REACH);
+        prefetch(block.bytes, self.framed.end as usize);
+        prefetch(block.bytes, self.framed.end as usize + KEY_REACH);
         is_open
     }
 }
 
 impl Framed {
     #[inline(always)]
-    fn push_next(&mut self, block: &[u8], header: &Header) -> Result<(), Stop> {
-        let rest = &block[self.end as usize..];
-        let Frame { kind, misc, size, payload } = Frame::read(rest, header.endian)?;
+    fn push_next(&mut self, block: Block<'_>, events: &Events, endian: Endian) -> Result<(), Stop> {
+        let rest = &block.bytes[self.end as usize..];
+        let Frame { kind, misc, size, payload } = Frame::read(rest, endian)?;
         let body = if kind == RecordKind::TRACING_DATA { size..size + payload as usize } else { HEADER_SIZE..size };
         let offset = self.end as u32 + body.start as u32;
         let body = rest.get(body.clone()).ok_or(Stop::Needs(body.end))?;
         prefetch(&self.entries, self.entries.len() + 2);
-        self.entries.push(Entry::new(kind, misc, offset, body, header));
+        self.entries.push(Entry::new(kind, misc, (block.number, offset), body, events, endian));
         self.end += size as u64 + payload;
         if matches!(kind, RecordKind::ATTR | RecordKind::SIMPLEPERF_EVENT_ID) { Err(Stop::NewEvents) } else { Ok(()) }
     }
 }
 
 /// Follows each lane to its end.
-fn follow(lanes: &mut [Lane], block: &[u8], header: &Header) {
-    while lanes.iter_mut().fold(false, |is_any_open, lane| lane.step(block, header) | is_any_open) {}
+fn follow(lanes: &mut [Lane], block: Block<'_>, header: &Header) {
+    #[inline(always)]
+    fn follow_in(endian: Endian, lanes: &mut [Lane], block: Block<'_>, events: &Events) {
+        let mut is_any_open = true;
+        while std::mem::take(&mut is_any_open) {
+            for lane in &mut *lanes {
+                is_any_open |= lane.step(block, events, endian);
+            }
+        }
+    }
+    // Each byte order gets a loop of its own, with no test of it at each field.
+    match header.endian {
+        Endian::Little => follow_in(Endian::Little, lanes, block, &header.events),
+        Endian::Big => follow_in(Endian::Big, lanes, block, &header.events),
+    }
 }
 
 /// The first of `starts` at which `chain` sound records follow each other.
@@ -172,22 +193,22 @@ pub(super) fn find_sound_record(block: &[u8], from: usize, header: &Header, must
 /// step. So threads guess where records start in their shares and frame from there. A share counts only if the true
 /// chain arrives exactly at its guess; otherwise it is framed again.
 pub(super) struct Framer<'block> {
-    block: &'block [u8],
+    block: Block<'block>,
     share_size: usize,
     guesses: Vec<Option<Framed>>,
 }
 
 impl<'block> Framer<'block> {
-    pub fn new(block: &'block [u8], header: &Header) -> Self {
+    pub fn new(block: Block<'block>, header: &Header) -> Self {
         let has_dumps = header.events.iter().any(|event| event.attr.has_stack_dumps());
         let share_size = if has_dumps { SHARE_WITH_DUMPS } else { SHARE };
         let lane = |share: usize| {
-            let (from, until) = (share * share_size, block.len().min((share + 1) * share_size));
+            let (from, until) = (share * share_size, block.bytes.len().min((share + 1) * share_size));
             // Nearly all records keep to a multiple of 8 bytes.
             let start = if share == 0 {
                 Some(0)
             } else {
-                find_record(block, (from..until).step_by(8), GUESSED_CHAIN, header, false)
+                find_record(block.bytes, (from..until).step_by(8), GUESSED_CHAIN, header, false)
             };
             Lane::new(start.unwrap_or(until) as u64, until, header)
         };
@@ -196,7 +217,7 @@ impl<'block> Framer<'block> {
             follow(&mut lanes, block, header);
             lanes.into_iter().map(|lane| Some(lane.framed))
         };
-        let shares = block.len().div_ceil(share_size);
+        let shares = block.bytes.len().div_ceil(share_size);
         // A small block has just been decompressed or is the whole file, and either way waits for nothing.
         // Compressed records are so long that guessing takes longer than following them.
         let shares = if shares > LANES && header.features.compression.is_none() { 0..shares } else { 0..0 };
@@ -208,7 +229,7 @@ impl<'block> Framer<'block> {
         let share = position as usize / self.share_size;
         let guess = self.guesses.get_mut(share).and_then(Option::take).filter(|guess| guess.start == position);
         let framed = guess.unwrap_or_else(|| {
-            let mut lane = Lane::new(position, self.block.len().min((share + 1) * self.share_size), header);
+            let mut lane = Lane::new(position, self.block.bytes.len().min((share + 1) * self.share_size), header);
             follow(std::slice::from_mut(&mut lane), self.block, header);
             lane.framed
         });

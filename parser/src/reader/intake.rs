@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::blocks::Blocks;
 use super::compressed::Decompressor;
 use super::entry::{Entry, UNREADABLE};
-use super::framing::{Framer, Stop, find_sound_record};
+use super::framing::{Block, Framer, Stop, find_sound_record};
 use super::order::Order;
 use super::source::{Source, Window};
 use super::statistics::{Damage, Statistics};
@@ -123,11 +123,11 @@ impl Intake {
 
     fn take_block(&mut self, window: &Window, layer: Layer) -> io::Result<Taken> {
         let block = self.blocks.add(window.bytes.clone(), window.on_heap)?;
-        let mut framer = Framer::new(&window.bytes, &self.header);
+        let mut framer = Framer::new(Block { bytes: &window.bytes, number: block }, &self.header);
         let (mut taken, mut last_body) = (Taken { bytes: 0, wanted: 0 }, None);
         while taken.bytes < window.bytes.len() as u64 && taken.wanted == 0 {
-            let mut framed = framer.next(taken.bytes, &self.header);
-            self.take_records(&mut framed.entries, block, layer)?;
+            let framed = framer.next(taken.bytes, &self.header);
+            self.take_records(&framed.entries, block, layer)?;
             taken.bytes = framed.end;
             last_body = framed.entries.last().map(|entry| entry.offset as usize).or(last_body);
             let (end, length) = (framed.end as usize, window.bytes.len());
@@ -155,8 +155,7 @@ impl Intake {
         Ok(taken)
     }
 
-    fn take_records(&mut self, entries: &mut [Entry], block: u32, layer: Layer) -> io::Result<()> {
-        entries.iter_mut().for_each(|entry| entry.block = block);
+    fn take_records(&mut self, entries: &[Entry], block: u32, layer: Layer) -> io::Result<()> {
         let mut holds = 0;
         for same_kind in entries.chunk_by(|left, right| left.kind() == right.kind()) {
             let kind = same_kind[0].kind();

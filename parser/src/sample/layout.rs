@@ -2,25 +2,28 @@
 
 use crate::attr::{Attr, AttrFlags, SampleFormat};
 
-/// Byte offsets of the fields that have a fixed place.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Offsets {
-    pub ip: Option<u8>,
-    pub tid: Option<u8>,
-    pub time: Option<u8>,
-    pub address: Option<u8>,
-    pub id: Option<u8>,
-    pub cpu: Option<u8>,
-    pub period: Option<u8>,
-    /// The length of all these fields.
+/// The place of a field that is not recorded. It is past all others, so a read needs only the test of its bounds.
+pub(crate) const ABSENT: u8 = u8::MAX;
+
+/// Which 64-bit word holds each of the fields that have a fixed place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Places {
+    pub ip: u8,
+    pub tid: u8,
+    pub time: u8,
+    pub address: u8,
+    pub id: u8,
+    pub cpu: u8,
+    pub period: u8,
+    /// The length of all these fields, in bytes.
     pub length: u8,
 }
 
 /// The fixed start of a sample, and the trailer at the end of every other kernel record.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Layout {
-    pub sample: Offsets,
-    pub trailer: Offsets,
+    pub sample: Places,
+    pub trailer: Places,
 }
 
 impl Layout {
@@ -30,24 +33,24 @@ impl Layout {
         let trailer = [F::TID, F::TIME, F::ID, F::STREAM_ID, F::CPU, F::IDENTIFIER];
         let has_trailer = attr.flags.contains(AttrFlags::SAMPLE_ID_ALL);
         Self {
-            sample: Offsets::new(attr, &sample),
-            trailer: if has_trailer { Offsets::new(attr, &trailer) } else { Offsets::default() },
+            sample: Places::new(attr, &sample),
+            trailer: Places::new(attr, if has_trailer { &trailer } else { &[] }),
         }
     }
 }
 
-impl Offsets {
+impl Places {
     fn new(attr: &Attr, order: &[SampleFormat]) -> Self {
         let present = || order.iter().filter(|&&field| attr.samples(field));
-        let offset = |wanted| present().position(|&field| field == wanted).map(|index| index as u8 * 8);
+        let place = |wanted| present().position(|&field| field == wanted).map_or(ABSENT, |index| index as u8);
         Self {
-            ip: offset(SampleFormat::IP),
-            tid: offset(SampleFormat::TID),
-            time: offset(SampleFormat::TIME),
-            address: offset(SampleFormat::ADDR),
-            id: offset(SampleFormat::IDENTIFIER).or(offset(SampleFormat::ID)),
-            cpu: offset(SampleFormat::CPU),
-            period: offset(SampleFormat::PERIOD),
+            ip: place(SampleFormat::IP),
+            tid: place(SampleFormat::TID),
+            time: place(SampleFormat::TIME),
+            address: place(SampleFormat::ADDR),
+            id: place(if attr.samples(SampleFormat::IDENTIFIER) { SampleFormat::IDENTIFIER } else { SampleFormat::ID }),
+            cpu: place(SampleFormat::CPU),
+            period: place(SampleFormat::PERIOD),
             length: present().count() as u8 * 8,
         }
     }

@@ -147,8 +147,8 @@ impl<'data> Sample<'data> {
     }
 
     #[inline]
-    fn word(&self, offset: Option<u8>) -> Option<u64> {
-        self.endian.u64_at(self.body, offset?.into())
+    fn word(&self, place: u8) -> Option<u64> {
+        Words::new(self.body, self.endian).get(place.into()).filter(|_| place != layout::ABSENT)
     }
 
     /// The data address, or 0.

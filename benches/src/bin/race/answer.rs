@@ -25,6 +25,8 @@ pub struct Answer {
     /// Of a column that the job chooses.
     pub sum: Option<u64>,
     pub self_shares: Shares,
+    /// The percentage of samples that show no function, and so may belong to any.
+    pub unplaced_share: f64,
     pub children_shares: Shares,
 }
 
@@ -76,7 +78,7 @@ impl Answer {
                 ensure!(ours == theirs, "{what}: {ours}, but {theirs} in perf");
             }
         }
-        compare_shares("Self", &self.self_shares, &perf.self_shares, SELF_TOLERANCE)?;
+        compare_shares("Self", &self.self_shares, &perf.self_shares, SELF_TOLERANCE + self.unplaced_share)?;
         compare_shares("Children", &self.children_shares, &perf.children_shares, CHILDREN_TOLERANCE)
     }
 }

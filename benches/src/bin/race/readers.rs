@@ -38,6 +38,9 @@ pub fn report_totals(text: &mut dyn BufRead) -> Result<Answer> {
     Ok(Answer { period: report(text)?.period, ..Answer::default() })
 }
 
+/// In percent. Beyond this, frames are missing for another reason than junk frame pointers.
+const MOST_UNPLACED: f64 = 0.5;
+
 /// `script`: a line for each sample, then its frames from the leaf, each after a tab.
 pub fn script(text: &mut dyn BufRead) -> Result<Answer> {
     let (mut samples, mut leaves, mut is_leaf) = (0, Shares::new(), false);
@@ -52,7 +55,10 @@ pub fn script(text: &mut dyn BufRead) -> Result<Answer> {
         }
         Ok(())
     })?;
-    Ok(Answer { samples: Some(samples), self_shares: percentages(leaves, samples), ..Answer::default() })
+    // As in perf, a chain that is corrupt gets no frames.
+    let self_shares = percentages(leaves, samples);
+    let unplaced_share = (100.0 - self_shares.values().sum::<f64>()).min(MOST_UNPLACED);
+    Ok(Answer { samples: Some(samples), self_shares, unplaced_share, ..Answer::default() })
 }
 
 pub fn folded(text: &mut dyn BufRead) -> Result<Answer> {

@@ -144,3 +144,17 @@ impl Events {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_are_found_in_any_order_and_however_far_apart() {
+        let ids = [u64::MAX - 1, 5, 3, 1 << 40, Owners::REACH - 3, Owners::REACH - 2, u64::MAX - 2, 9];
+        let (mut owners, events) = (Owners::default(), [0, 1, 2, 3, 4, 5, 6, 70_000]);
+        ids.iter().zip(events).for_each(|(&id, event)| owners.insert(id, event));
+        assert_eq!(ids.map(|id| owners.get(id)), events.map(Some));
+        assert_eq!([4, u64::MAX, 1 << 41].map(|id| owners.get(id)), [None; 3]);
+    }
+}

@@ -6,6 +6,9 @@ use super::matching::{Grouping, RowMap};
 use super::samples::{Hit, Run};
 use super::stats::{Measure, STRETCHES, Series, Timing, Trace};
 
+/// How many samples ahead their stacks are fetched.
+const LOOKAHEAD: usize = 8;
+
 /// For each run, the trace of each row.
 pub struct Traces(Vec<Vec<Trace>>);
 
@@ -53,7 +56,12 @@ fn own_traces(run: &Run, map: &RowMap, rows: usize) -> Vec<Trace> {
 
 fn add_to_callers(run: &Run, map: &RowMap, traces: &mut [Trace]) {
     let (mut last_counted, mut number, mut path, factor) = (vec![0; traces.len()], 0_u64, Vec::new(), run.stack_factor);
+    let ahead = |distance| run.hits().skip(distance).map(|hit| hit.stack().unwrap_or_default());
+    let mut coming = ahead(2 * LOOKAHEAD).zip(ahead(LOOKAHEAD));
     for_each_hit(run, |hit, stretch, measure| {
+        if let Some((later, soon)) = coming.next() {
+            run.profile().stacks.prefetch(later, soon);
+        }
         let Some(stack) = hit.stack() else { return };
         let measure = Measure { cost: measure.cost * factor, squares: measure.squares * factor * factor, ..measure };
         map.path(run.profile(), hit.name, hit.frame, stack, &mut path);

@@ -9,7 +9,7 @@ use crate::diff::model::{Estimate, Row};
 use crate::diff::samples::{Hit, Run};
 use crate::needs::Unnamed;
 use crate::numbering::Numbering;
-use crate::profile::{Frame, FrameId, FunctionId, FunctionKind, Id, NameId, Origin, Profile, StackId};
+use crate::profile::{Frame, FrameId, Frames, FunctionId, FunctionKind, Id, NameId, Origin, Profile, StackId};
 
 /// Marks a frame's entry as a position in [`RowMap::irregular`].
 const IRREGULAR: u32 = 1 << 31;
@@ -204,8 +204,8 @@ impl RowMap {
 
     /// How many rows at a stack's root are no callers: its thread, and the junk in which frame pointers tend to end.
     #[inline]
-    fn false_roots(&self, profile: &Profile, name: NameId, frame: FrameId, stack: StackId) -> usize {
-        let (callers, threads) = (profile.callers(frame, stack), usize::from(self.has_thread_frame(name)));
+    fn false_roots(&self, name: NameId, callers: Frames<'_>) -> usize {
+        let threads = usize::from(self.has_thread_frame(name));
         let from_root = (0..callers.len()).rev().skip(threads).filter_map(|depth| callers.get(depth));
         let junk = from_root.take_while(|frame| self.is_unmapped[frame.index()]);
         threads + junk.filter(|&frame| self.entry(frame).is_ok()).count()
@@ -215,12 +215,13 @@ impl RowMap {
     /// function with the pieces that a compiler split off it.
     pub fn path(&self, profile: &Profile, name: NameId, frame: FrameId, stack: StackId, rows: &mut Vec<u32>) {
         rows.clear();
-        profile.path(frame, stack).for_each(|frame| match self.entry(frame) {
+        let callers = profile.callers(frame, stack);
+        [frame].into_iter().chain(callers.iter()).for_each(|frame| match self.entry(frame) {
             Ok(place) => rows.push(place),
             Err(irregular) if irregular.is_dissolved => {}
             Err(irregular) => rows.extend(&irregular.places),
         });
-        rows.truncate(rows.len().saturating_sub(self.false_roots(profile, name, frame, stack)));
+        rows.truncate(rows.len().saturating_sub(self.false_roots(name, callers)));
         if rows.is_empty() {
             rows.push(self.entry(frame).unwrap_or_else(|irregular| irregular.places[0]));
         }

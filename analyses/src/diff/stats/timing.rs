@@ -108,7 +108,10 @@ impl Timing {
 fn variance_from_jumps(fractions: &[f64], length: usize, spared: usize) -> f64 {
     let sums: Vec<f64> = fractions.chunks(length).map(|group| group.iter().sum()).collect();
     let mut jumps: Vec<f64> = sums.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).collect();
-    let cap = *jumps.select_nth_unstable_by(spared, |left, right| right.total_cmp(left)).1;
+    let cap = match spared {
+        0 => f64::INFINITY,
+        _ => *jumps.select_nth_unstable_by(spared, |left, right| right.total_cmp(left)).1,
+    };
     jumps.iter().map(|jump| jump.min(cap)).sum::<f64>() / 2.0 * sums.len() as f64 / jumps.len() as f64
 }
 

@@ -131,17 +131,16 @@ impl Events {
     /// The event of a kernel record. All events keep the id in the same place, so the first one's layout finds it.
     #[inline(always)]
     pub(crate) fn owner(&self, kind: RecordKind, body: &[u8], endian: Endian) -> Option<usize> {
-        let layout = &self.events.first()?.layout;
-        let (places, start) = match kind {
+        let Layout { sample, trailer } = &self.events.first()?.layout;
+        let offset = match (kind, sample.id, trailer.id) {
             _ if self.events.len() == 1 => return Some(0),
-            RecordKind::SAMPLE => (&layout.sample, Some(0)),
-            _ => (&layout.trailer, body.len().checked_sub(layout.trailer.length.into())),
+            (RecordKind::SAMPLE, ABSENT, _) => return Some(0),
+            (RecordKind::SAMPLE, place, _) => 8 * usize::from(place),
+            (_, _, ABSENT) => return Some(0),
+            // From the end, since another event's trailer may be shorter.
+            (_, _, place) => body.len().checked_sub(usize::from(trailer.length - 8 * place))?,
         };
-        if places.id == ABSENT {
-            Some(0)
-        } else {
-            self.index_of(endian.u64_at(body, start? + 8 * usize::from(places.id))?)
-        }
+        self.index_of(endian.u64_at(body, offset)?)
     }
 }
 
@@ -156,5 +155,18 @@ mod tests {
         ids.iter().zip(events).for_each(|(&id, event)| owners.insert(id, event));
         assert_eq!(ids.map(|id| owners.get(id)), events.map(Some));
         assert_eq!([4, u64::MAX, 1 << 41].map(|id| owners.get(id)), [None; 3]);
+    }
+
+    #[test]
+    fn a_record_may_be_shorter_than_the_trailer_of_the_first_event() {
+        let mut events = Events::default();
+        for (id, more) in [(7, SampleFormat::TIME | SampleFormat::CPU), (8, SampleFormat::empty())] {
+            let (sample_type, flags) = (SampleFormat::IDENTIFIER | more, crate::AttrFlags::SAMPLE_ID_ALL);
+            events.push(Event {
+                ids: vec![id],
+                ..Event::new(Attr { sample_type, flags, ..Attr::parse(&[0; 64], Endian::Big).unwrap() })
+            });
+        }
+        assert_eq!(events.owner(RecordKind::SWITCH, &8_u64.to_be_bytes(), Endian::Big), Some(1));
     }
 }

@@ -18,19 +18,22 @@ struct Status {
     measured: Option<Progress>,
     /// What is on the screen, and its template. Dropping it clears it.
     line: Option<(ProgressBar, &'static str)>,
+    /// Whether a pipe has yet to bring input. Its writer may be asking for a password on this line.
+    awaits_pipe: bool,
     has_ended: bool,
 }
 
+static STATUS: Mutex<Status> = Mutex::new(Status { measured: None, line: None, awaits_pipe: false, has_ended: false });
+
 fn status() -> MutexGuard<'static, Status> {
-    static STATUS: Mutex<Status> = Mutex::new(Status { measured: None, line: None, has_ended: false });
     STATUS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Status {
     /// Returns whether to go on.
     fn draw(&mut self, started: Instant) -> bool {
-        if self.has_ended {
-            return false;
+        if self.has_ended || self.awaits_pipe {
+            return !self.has_ended;
         }
         let (done, total) = self.measured.map_or((0, None), |progress| (progress.done, progress.total));
         let template = match self.measured {
@@ -48,12 +51,17 @@ impl Status {
         line.set_position(done);
         true
     }
+
+    fn end(&mut self) {
+        (self.line, self.has_ended) = (None, true);
+    }
 }
 
 /// Holds until [`end`].
 pub fn start() {
     if std::io::stderr().is_terminal() {
         let started = Instant::now();
+        status().awaits_pipe = !std::io::stdin().is_terminal();
         std::thread::spawn(move || {
             std::thread::sleep(PATIENCE);
             while status().draw(started) {
@@ -65,7 +73,15 @@ pub fn start() {
 
 /// Clears the line, and shows it no more.
 pub fn end() {
-    *status() = Status { measured: None, line: None, has_ended: true };
+    status().end();
+}
+
+/// The same for a signal, which must not wait for a write that is stuck.
+#[cfg(unix)]
+pub fn end_unless_busy() {
+    if let Ok(mut status) = STATUS.try_lock() {
+        status.end();
+    }
 }
 
 /// Lets `write` put whole lines on standard error.
@@ -84,7 +100,8 @@ pub struct Bar {
 impl Bar {
     pub fn show(&self, progress: Progress) {
         self.has_moved.store(true, Ordering::Relaxed);
-        status().measured = Some(progress);
+        let mut status = status();
+        (status.measured, status.awaits_pipe) = (Some(progress), false);
     }
 }
 

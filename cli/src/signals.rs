@@ -22,7 +22,7 @@ pub fn watch() {
     std::thread::spawn(move || {
         for signal in signals.forever() {
             tui::give_back();
-            progress::end();
+            progress::end_unless_busy();
             remove_all_and(|| drop(emulate_default_handler(signal)));
         }
     });
@@ -43,7 +43,7 @@ fn is_ignored(signal: c_int) -> bool {
 /// not return, and other threads that come here wait until the first has ended the program.
 extern "C" fn on_missing_page(_: c_int) {
     tui::give_back();
-    progress::end();
+    progress::end_unless_busy();
     remove_all_and(|| {
         console::error(&anyhow::anyhow!(FILE_SHRANK));
         exit(1);

@@ -59,6 +59,19 @@ fn start_writing(sandbox: &Sandbox, signals: &str, command: &str) -> Child {
 }
 
 #[test]
+fn a_signal_ends_a_command_whose_notes_nobody_reads() {
+    let sandbox = Sandbox::with_recording(&fs::read(perfdig_testdata::path("demo/perf.data")).unwrap());
+    let (_unread, full) = std::os::unix::net::UnixStream::pair().unwrap();
+    full.set_nonblocking(true).unwrap();
+    while (&full).write(&[0; 4096]).is_ok() {}
+    full.set_nonblocking(false).unwrap();
+    let mut command = sandbox.command(&["report", "--stdio"]);
+    let mut child = command.stdout(Stdio::null()).stderr(std::os::fd::OwnedFd::from(full)).spawn().unwrap();
+    shell(&sandbox, &format!("sleep 0.5; kill -TERM {}", child.id()));
+    assert_eq!(child.wait().unwrap().signal(), Some(15));
+}
+
+#[test]
 fn a_signal_leaves_the_old_output_and_no_other_file() {
     let sandbox = Sandbox::new();
     sandbox.write("out", "old");

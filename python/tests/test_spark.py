@@ -1,6 +1,7 @@
 """`perfdig.spark` on real Spark, with two executors in processes of their own."""
 
 import csv
+import glob
 import json
 import os
 import re
@@ -65,16 +66,19 @@ def spark(scratch):
         session.stop()
 
 
-def variant(recording, number):
-    """Another recording than `recording`: its first sample is later by `number` nanoseconds."""
+def variant(recording, number, samples=1):
+    """Another recording than `recording`: its first `samples` are later by `number` nanoseconds."""
     changed = bytearray(recording)
-    attrs, position = struct.unpack_from("<Q", changed, 24)[0], struct.unpack_from("<Q", changed, 40)[0]
-    fields = struct.unpack_from("<Q", changed, attrs + 24)[0]
-    while (header := struct.unpack_from("<IHH", changed, position))[0] != 9:
-        position += header[2]
-    # The time follows whichever there are of the identifier, the address and the thread.
-    position += 8 + 8 * (fields & 0x10003).bit_count()
-    struct.pack_into("<Q", changed, position, struct.unpack_from("<Q", changed, position)[0] + number)
+    attrs, _, position, size = struct.unpack_from("<4Q", changed, 24)
+    fields, end = struct.unpack_from("<Q", changed, attrs + 24)[0], position + size
+    while samples and position < end:
+        kind, _, length = struct.unpack_from("<IHH", changed, position)
+        if kind == 9:
+            # The time follows whichever there are of the identifier, the address and the thread.
+            place = position + 8 + 8 * (fields & 0x10003).bit_count()
+            struct.pack_into("<Q", changed, place, struct.unpack_from("<Q", changed, place)[0] + number)
+            samples -= 1
+        position += length
     return bytes(changed)
 
 
@@ -101,6 +105,11 @@ def reported(dataset, *flags):
     for row in csv.DictReader(perfdig.run("report", "-i", dataset, *options, *flags).splitlines()):
         totals[row["symbol"]] += int(row["period"])
     return dict(totals)
+
+
+def summed(dataset):
+    """All periods, as a reader that does not join with `recordings` sees them."""
+    return duckdb.read_parquet(f"{glob.escape(str(dataset))}/samples/**/*.parquet").sum("period").fetchall()[0][0]
 
 
 def executor_of(spark):
@@ -229,8 +238,7 @@ def test_bad_files_are_named_and_the_rest_land_once_with_the_files_beside_them(s
     assert len(ingest(spark, [runs / "a.data", runs / "b.data"], tmp_path / "fleet", batch=1).added) == 2
     expected = dict(Counter(reported(runs / "a.data")) + Counter(reported(runs / "b.data")))
     assert reported(tmp_path / "fleet") == expected
-    [(total,)] = duckdb.read_parquet(f"{tmp_path}/fleet/samples/**/*.parquet").sum("period").fetchall()
-    assert total == sum(expected.values())
+    assert summed(tmp_path / "fleet") == sum(expected.values())
 
 
 @pytest.mark.parametrize(
@@ -242,13 +250,33 @@ def test_a_copy_with_an_id_of_its_own_gives_way_to_the_whole_recording(spark, sc
     write(tmp_path / "cut/perf.data", (whole[:48] + bytes(8) + whole[56:])[: len(whole) // 2])
     write(tmp_path / "whole/perf.data", whole)
     write(tmp_path / "whole/damaged.data", other[: len(other) // 2])
-    results = [ingest(spark, tmp_path / turn, f"viewfs://store/top/{tmp_path.name}") for turn in turns]
+    dataset = scratch / "store" / f"{tmp_path.name}[1]"
+    results = [ingest(spark, tmp_path / turn, f"viewfs://store/top/{dataset.name}") for turn in turns]
     assert results[-1].already == ([] if turns[0] == "cut" else [f"file:{tmp_path}/cut/perf.data"])
-    dataset = scratch / "store" / tmp_path.name
     expected = sum(sum(reported(path).values()) for path in (tmp_path / "whole").iterdir())
     assert sum(reported(dataset).values()) == expected
-    assert duckdb.read_parquet(f"{dataset}/samples/**/*.parquet").sum("period").fetchall() == [(expected,)]
+    assert summed(dataset) == expected
     assert {len(list(table.glob("part=*"))) for table in tables(dataset)} == {2}
+
+
+def test_a_damaged_recording_that_only_overlaps_another_stays_and_is_compared_once(
+    spark, tmp_path, testdata, monkeypatch
+):
+    whole, dataset = (testdata / "demo/perf.data").read_bytes(), tmp_path / "fleet"
+    # Another host's recording, whose clock is a nanosecond ahead.
+    other = variant(whole, 1, samples=10**6)
+    write(tmp_path / "runs/whole.data", whole)
+    write(tmp_path / "runs/other.data", other[: len(other) // 2])
+    assert len(ingest(spark, tmp_path / "runs", dataset).added) == 2
+    monkeypatch.setattr("perfdig.spark._dataset.Dataset.download", None)
+    assert len(ingest(spark, tmp_path / "runs", dataset).already) == 2
+    assert summed(dataset) == sum(sum(reported(path).values()) for path in (tmp_path / "runs").iterdir())
+
+    # A removal that was interrupted after its first step is finished by any ingest.
+    [damaged] = (dataset / "_damaged").glob("part=*")
+    shutil.rmtree(dataset / "recordings" / damaged.name)
+    ingest(spark, tmp_path / "runs/whole.data", dataset)
+    assert summed(dataset) == sum(reported(tmp_path / "runs/whole.data").values())
 
 
 def test_mistakes_are_told_before_any_job(spark, tmp_path, testdata):

@@ -20,6 +20,7 @@ from ._storage import Storage
 
 _FORMAT = {"format": "perfdig dataset", "version": 1}
 _RECORDINGS = "recordings"
+_COMPARED = ".compared"
 _LOCK = ".ingest-lock"
 # A driver holds the lock for this many recordings, which take seconds. One that it has held for long is abandoned.
 _LOCKED_RECORDINGS = 64
@@ -59,26 +60,50 @@ class Dataset:
     def damaged_recordings(self) -> set[str]:
         return self._ids(_RECORDINGS) & self._ids(DAMAGED)
 
-    def _partitions(self, recording: str) -> list[str]:
-        """Its paths below the root, first the one that makes it count, or none if it does not."""
-        tables = sorted((name for name in self._storage.names(self._root) if name[0] not in "._"), key=_turn)
-        paths = [f"{table}/part={recording}" for table in [*reversed(tables), DAMAGED]]
-        found = [path for path in paths if self._storage.exists(f"{self._root}/{path}")]
-        return found if paths[0] in found else []
+    def _has(self, table: str, recording: str) -> bool:
+        return self._storage.exists(f"{self._root}/{table}/part={recording}")
 
-    def download(self, recordings: set[str], folder: Path) -> None:
+    def _stored_tables(self) -> list[str]:
+        """In the order in which a recording leaves them, and then the folders of its marks."""
+        tables = (name for name in self._storage.names(self._root) if name[0] not in "._")
+        return [*sorted(tables, key=_turn, reverse=True), _COMPARED, DAMAGED]
+
+    def download(self, recordings: list[str], folder: Path) -> None:
         """Makes `folder` a dataset of those that are still there."""
+        self._storage.download(f"{self._root}/{MARKER}", folder / MARKER)
+        for recording in recordings:
+            with self._lock():
+                for table in self._stored_tables() if self._has(_RECORDINGS, recording) else []:
+                    if self._has(table, recording):
+                        (folder / table).mkdir(exist_ok=True)
+                        path = f"{table}/part={recording}"
+                        self._storage.download(f"{self._root}/{path}", folder / path)
+
+    def compared_with(self, damaged: str) -> set[str]:
+        """The recordings that it is known to be no lesser copy of."""
         with self._lock():
-            for path in [MARKER, *(path for recording in recordings for path in self._partitions(recording))]:
-                (folder / path).parent.mkdir(exist_ok=True)
-                self._storage.download(f"{self._root}/{path}", folder / path)
+            path = f"{self._root}/{_COMPARED}/part={damaged}"
+            return set(self._storage.read(path).decode().split()) if self._storage.exists(path) else set()
+
+    def set_compared_with(self, damaged: str, others: set[str]) -> None:
+        with self._lock():
+            self._storage.write(f"{self._root}/{_COMPARED}/part={damaged}", "\n".join(sorted(others)).encode())
 
     def remove_damaged(self, recording: str) -> None:
         """Removes it, unless another ingest has made it whole meanwhile."""
         with self._lock():
-            paths = self._partitions(recording)
-            for path in paths if f"{DAMAGED}/part={recording}" in paths else []:
-                self._storage.remove(f"{self._root}/{path}")
+            self._remove_if_damaged(recording)
+
+    def remove_leftovers(self) -> None:
+        """Removes the rest of each damaged recording whose adding or removal was interrupted."""
+        for recording in self._ids(DAMAGED) - self._ids(_RECORDINGS):
+            with self._lock():
+                if not self._has(_RECORDINGS, recording):
+                    self._remove_if_damaged(recording)
+
+    def _remove_if_damaged(self, recording: str) -> None:
+        for table in self._stored_tables() if self._has(DAMAGED, recording) else []:
+            self._storage.remove(f"{self._root}/{table}/part={recording}")
 
     @contextlib.contextmanager
     def staging(self) -> Iterator[str]:

@@ -70,8 +70,14 @@ impl Tracks {
         Ok(Self { profile, tracks, paths: paths.paths, has_several_events })
     }
 
+    /// The sampled frame and the stack of a path.
+    #[inline]
+    pub fn place(&self, id: u32) -> (FrameId, StackId) {
+        self.paths[id as usize]
+    }
+
     pub fn path(&self, id: u32) -> CallPath<'_> {
-        let (leaf, stack) = self.paths[id as usize];
+        let (leaf, stack) = self.place(id);
         CallPath::new(&self.profile, leaf, stack)
     }
 

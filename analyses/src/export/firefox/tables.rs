@@ -1,10 +1,11 @@
 //! The tables of frames and stacks that each of the Firefox Profiler's threads carries.
 
+use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::export::paths::{Labels, Steps};
+use crate::export::paths::{Labels, Steps, paths_of};
 use crate::export::sorted_paths::{self, Rooted};
-use crate::export::tracks::{Track, Tracks};
+use crate::export::tracks::{Point, Track, Tracks};
 use crate::numbering::Numbering;
 use crate::profile::{BinaryId, FileId, Origin, Profile};
 
@@ -12,6 +13,7 @@ use crate::profile::{BinaryId, FileId, Origin, Profile};
 pub(super) const CATEGORIES: [(&str, &str); 4] =
     [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("JIT", "green")];
 const LIBRARY_RESOURCE: u8 = 1;
+const POINTS_PER_TASK: usize = 4096;
 
 /// A line of a function: what the viewer calls a frame.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -59,16 +61,17 @@ pub(super) struct StackTable {
 impl StackTable {
     /// Once paths are sorted, each shares all its known nodes with the one before, so no node is ever looked up.
     pub fn new(tracks: &Tracks, track: &Track, sites: &Sites) -> Self {
-        let mut distinct = Numbering::default();
-        let mut of_sample: Vec<u32> = track.points.iter().map(|point| distinct.id(&{ point.path })).collect();
-        let rooted = |(&id, number)| Rooted { root: 0, path: tracks.path(id), number };
-        let mut paths: Vec<Rooted<'_>> = distinct.iter().zip(0..).map(rooted).collect();
-        drop(distinct);
-        sorted_paths::sort(&mut paths, &sites.steps);
-        let (mut table, mut leaves) = (Self::default(), vec![0; paths.len()]);
+        let mut ids: Vec<u32> = track.points.iter().map(|point| point.path).collect();
+        ids.par_sort_unstable();
+        ids.dedup();
+        ids.shrink_to_fit();
+        let order = order_from_root(tracks, &ids, sites);
+        let (mut table, mut leaves) = (Self::default(), vec![0; ids.len()]);
         // The sites and nodes of the last path, from the root.
         let mut branch: Vec<(u32, u32)> = Vec::new();
-        for Rooted { path, number, .. } in paths {
+        for (path, &number) in
+            paths_of(&tracks.profile, &order, |&number| tracks.place(ids[number as usize])).zip(&order)
+        {
             let mut depth = 0;
             sites.steps.along(path).rev().for_each(|site| {
                 if branch.get(depth).is_none_or(|&(known, _)| known != site) {
@@ -81,8 +84,8 @@ impl StackTable {
             });
             leaves[number as usize] = branch[depth - 1].1;
         }
-        of_sample.iter_mut().for_each(|number| *number = leaves[*number as usize]);
-        Self { of_sample, ..table }
+        let leaf = |point: &Point| leaves[ids.partition_point(|&id| id < point.path)];
+        Self { of_sample: track.points.par_iter().with_min_len(POINTS_PER_TASK).map(leaf).collect(), ..table }
     }
 
     /// The tables that describe its frames.
@@ -104,6 +107,14 @@ impl StackTable {
         }
         Code { string_array: strings.to_vec(), ..code }
     }
+}
+
+/// The positions in `ids`, sorted by their paths. The paths take twelve times that room, and go before the tree grows.
+fn order_from_root(tracks: &Tracks, ids: &[u32], sites: &Sites) -> Vec<u32> {
+    let rooted = |(&id, number)| Rooted { root: 0, path: tracks.path(id), number };
+    let mut paths: Vec<Rooted<'_>> = ids.iter().zip(0..).map(rooted).collect();
+    sorted_paths::sort(&mut paths, &sites.steps);
+    paths.iter().map(|rooted| rooted.number).collect()
 }
 
 fn category(origin: Origin) -> u8 {

@@ -147,9 +147,13 @@ pub fn sched_listing(text: &mut dyn BufRead) -> Result<Answer> {
 
 /// `trace`, of either program: a call with a duration stands for two samples.
 pub fn trace(text: &mut dyn BufRead) -> Result<Answer> {
-    let mut samples = 0;
+    let (mut samples, mut before) = (0, String::new());
     for_each_line(text, |line| {
-        samples += 2 * u64::from(line.contains(" ms): "));
+        if let Some((times, call)) = line.split_once(" ms): ") {
+            // Where `perf record` has written an exit twice, perf ends its call twice.
+            samples += 2 * u64::from(times != before || !call.contains("[continued]"));
+            times.clone_into(&mut before);
+        }
         Ok(())
     })?;
     Ok(Answer { samples: Some(samples), ..Answer::default() })

@@ -20,6 +20,9 @@ use perfdig_analyses::Error;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// In KiB. The allocator would take address space a gigabyte at a time, which a limit such as `ulimit -d` counts as used.
+const ARENA_SIZE: std::ffi::c_long = 128 << 10;
+
 const WRONG_USAGE: u8 = 2;
 
 /// Opens a Linux perf.data on any machine: reports, diffs and exports, with perf's flags and perf's numbers.
@@ -35,6 +38,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, ARENA_SIZE);
     let Cli { jobs, command } = Cli::parse();
     if let Some(jobs) = jobs {
         limit_polars(jobs);

@@ -215,6 +215,27 @@ fn what_only_looks_like_a_header_does_not_jump_over_sound_records() {
 }
 
 #[test]
+fn a_word_that_all_samples_share_does_not_pass_for_a_chain_of_records() {
+    let mut recorder = Recorder::new(events());
+    let length = recorder.clone().sample(&SampleSpec::user(1, &[1, 2])).records[0].len() as u64;
+    // As a header, it leads to the same word twenty samples on.
+    let word = (20 * length) << 48 | 3;
+    (0..400).for_each(|_| _ = recorder.sample(&SampleSpec::user(1, &[1, word])));
+    recorder.records[10][..8].fill(0);
+    assert_eq!(read_bytes(&recorder.file()).0.len(), 399);
+}
+
+#[test]
+fn reading_goes_on_among_the_records_of_simpleperf() {
+    let mut recorder = Recorder::new(events());
+    for _ in 0..100 {
+        recorder.sample(&SampleSpec::user(1, &[1])).plain(32775, 0, Recorder::new(events()).fields().u64(0));
+    }
+    recorder.records[10][..8].fill(0);
+    assert_eq!(read_bytes(&recorder.file()).0.len(), 99);
+}
+
+#[test]
 fn the_rows_of_a_damaged_branch_stack_do_not_pass_for_attr_records() {
     let mut recorder = Recorder::new(events());
     (1..=100).for_each(|period| _ = recorder.sample(&SampleSpec { period, ..SampleSpec::user(1, &[1]) }));

@@ -1,6 +1,7 @@
 //! Cuts bytes into records.
 
 use std::iter::successors;
+use std::ops::Range;
 
 use rayon::prelude::*;
 
@@ -25,6 +26,8 @@ const KEY_REACH: usize = 47;
 const SOUND_CHAIN: usize = 8;
 /// A wrong guess only costs time, so fewer do for that.
 const GUESSED_CHAIN: usize = 3;
+/// How many chains within a doubtful record are followed. False ones come first only up to the end of the damage.
+const INNER_TRIES: usize = 16;
 /// The longest record that can be held, payload included. Real tracing data stays under 10 MB.
 const MAX_HELD: u64 = 256 << 20;
 
@@ -164,7 +167,7 @@ fn find_record(
             Ok(frame) => {
                 rest = rest.get(frame.size.saturating_add(frame.payload as usize)..).unwrap_or_default();
                 // Only a pipe has these, and the rows of a branch stack can pass for a chain of them.
-                frame.kind.name().is_some() && (frame.kind != RecordKind::ATTR || header.container == Container::Pipe)
+                frame.kind.is_known() && (frame.kind != RecordKind::ATTR || header.container == Container::Pipe)
             }
             Err(Stop::Needs(_)) if must_fit => index > 1 && rest.is_empty(),
             Err(Stop::Needs(_)) => index > 1 || (index == 1 && rest.is_empty()),
@@ -175,16 +178,22 @@ fn find_record(
 
 /// Where to read on after damage, from `from` on.
 ///
-/// Bytes that only look like a header can end at a true record by chance. They give themselves away by the true
-/// records that they jump over, which end at the same place.
+/// Bytes that only look like a header can end at a true record by chance or, among equal samples, at more such bytes.
+/// They give themselves away by the true records that they jump over, which end at the same place or go on past it.
 pub(super) fn find_sound_record(block: &[u8], from: usize, header: &Header, must_fit: bool) -> Option<usize> {
     let next = |&start: &usize| Some(start + Frame::read(block.get(start..)?, header.endian).ok()?.size);
+    let find = |starts: Range<usize>| find_record(block, starts, SOUND_CHAIN, header, must_fit);
     let inside = |start: &usize| {
         let end = next(start)?;
-        let inner = find_record(block, start + HEADER_SIZE..end, SOUND_CHAIN, header, must_fit)?;
-        (successors(Some(inner), next).find(|&place| place >= end)? == end).then_some(inner)
+        let is_jumped_over = |&inner: &usize| {
+            let crossing = successors(Some(inner), next).enumerate().find(|&(_, place)| place >= end);
+            crossing.is_some_and(|(count, place)| {
+                place == end || (count > GUESSED_CHAIN && find(place..place + 1).is_some())
+            })
+        };
+        successors(find(start + HEADER_SIZE..end), |inner| find(inner + 1..end)).take(INNER_TRIES).find(is_jumped_over)
     };
-    successors(find_record(block, from..block.len(), SOUND_CHAIN, header, must_fit), inside).last()
+    successors(find(from..block.len()), inside).last()
 }
 
 /// Frames a block piece by piece.

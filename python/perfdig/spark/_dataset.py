@@ -60,8 +60,11 @@ class Dataset:
     def damaged_recordings(self) -> set[str]:
         return self._ids(_RECORDINGS) & self._ids(DAMAGED)
 
+    def _partition(self, table: str, recording: str) -> str:
+        return f"{self._root}/{table}/part={recording}"
+
     def _has(self, table: str, recording: str) -> bool:
-        return self._storage.exists(f"{self._root}/{table}/part={recording}")
+        return self._storage.exists(self._partition(table, recording))
 
     def _stored_tables(self) -> list[str]:
         """In the order in which a recording leaves them, and then the folders of its marks."""
@@ -73,21 +76,24 @@ class Dataset:
         self._storage.download(f"{self._root}/{MARKER}", folder / MARKER)
         for recording in recordings:
             with self._lock():
-                for table in self._stored_tables() if self._has(_RECORDINGS, recording) else []:
-                    if self._has(table, recording):
-                        (folder / table).mkdir(exist_ok=True)
-                        path = f"{table}/part={recording}"
-                        self._storage.download(f"{self._root}/{path}", folder / path)
+                if self._has(_RECORDINGS, recording):
+                    self._download_partitions(recording, folder)
+
+    def _download_partitions(self, recording: str, folder: Path) -> None:
+        for table in self._stored_tables():
+            if self._has(table, recording):
+                (folder / table).mkdir(exist_ok=True)
+                self._storage.download(self._partition(table, recording), folder / table / f"part={recording}")
 
     def compared_with(self, damaged: str) -> set[str]:
         """The recordings that it is known to be no lesser copy of."""
         with self._lock():
-            path = f"{self._root}/{_COMPARED}/part={damaged}"
+            path = self._partition(_COMPARED, damaged)
             return set(self._storage.read(path).decode().split()) if self._storage.exists(path) else set()
 
     def set_compared_with(self, damaged: str, others: set[str]) -> None:
         with self._lock():
-            self._storage.write(f"{self._root}/{_COMPARED}/part={damaged}", "\n".join(sorted(others)).encode())
+            self._storage.write(self._partition(_COMPARED, damaged), "\n".join(sorted(others)).encode())
 
     def remove_damaged(self, recording: str) -> None:
         """Removes it, unless another ingest has made it whole meanwhile."""
@@ -102,8 +108,9 @@ class Dataset:
                     self._remove_if_damaged(recording)
 
     def _remove_if_damaged(self, recording: str) -> None:
-        for table in self._stored_tables() if self._has(DAMAGED, recording) else []:
-            self._storage.remove(f"{self._root}/{table}/part={recording}")
+        if self._has(DAMAGED, recording):
+            for table in self._stored_tables():
+                self._storage.remove(self._partition(table, recording))
 
     @contextlib.contextmanager
     def staging(self) -> Iterator[str]:
@@ -153,24 +160,20 @@ class Dataset:
     def _move_in(self, staged: Staged) -> bool:
         storage, converted = self._storage, staged.converted
         recording = converted["recording"]
-
-        def partition(table: str) -> str:
-            return f"{self._root}/{table}/part={recording}"
-
-        if storage.exists(partition(_RECORDINGS)):
-            if converted["is_damaged"] or not storage.exists(partition(DAMAGED)):
+        if self._has(_RECORDINGS, recording):
+            if converted["is_damaged"] or not self._has(DAMAGED, recording):
                 return False
-            storage.remove(partition(_RECORDINGS))
+            storage.remove(self._partition(_RECORDINGS, recording))
         if converted["is_damaged"]:
-            storage.write(partition(DAMAGED), b"")
+            storage.write(self._partition(DAMAGED, recording), b"")
         else:
-            storage.remove(partition(DAMAGED))
+            storage.remove(self._partition(DAMAGED, recording))
         for table in sorted(converted["tables"], key=_turn):
             folder = f"{staged.folder}/file={recording}.{table}"
             storage.move(f"{folder}/{staged.name}", f"{folder}/data.parquet")
             # Hadoop would move the folder into one that an interrupted run has left.
-            storage.remove(partition(table))
-            storage.move(folder, partition(table))
+            storage.remove(self._partition(table, recording))
+            storage.move(folder, self._partition(table, recording))
         return True
 
     @contextlib.contextmanager
